@@ -17,7 +17,7 @@ from bench import synthetic
 from bench.gpu_baselines import KaldiScheme, SparseProducts
 from bench.machine import describe_machine
 from chaincore.torch import chain_loss
-from chaincore.torch._operators import denominator_key
+from chaincore.torch._handles import denominator_key, option_values
 
 LEAK = 0.1
 TARGET = 4  # times the faster baseline
@@ -37,7 +37,7 @@ def median_ms(work: Callable[[], object], repeat: int) -> float:
 def ours(den: cc.DenominatorGraph, y: Tensor) -> tuple[Tensor, Tensor]:
     lengths = torch.full((len(y),), y.shape[1], dtype=torch.int32)
     logprob, posteriors, _ = torch.ops.chaincore.denominator(
-        y, lengths, denominator_key(den), LEAK, True
+        y, lengths, denominator_key(den), option_values(leaky_hmm_coefficient=LEAK), True
     )
     return logprob, posteriors
 

@@ -2,7 +2,7 @@
 
 from numpy.typing import ArrayLike
 
-from chaincore import _core
+from chaincore import _calls, _core
 from chaincore._arrays import as_lengths
 from chaincore._batch import Batch
 from chaincore._checks import check_type
@@ -47,12 +47,18 @@ def compute_chain_objf_and_deriv(
     deriv_array, deriv_view = batch.new_deriv(deriv)
     xent_array, xent_view = batch.new_deriv(xent_deriv)
     arrays = sup._arrays(batch.values.shape[1])
-    with backend_for(device, num_threads, scratch_budget) as (calls, execution, graph_of):
-        fields = calls.compute_chain_objf_and_deriv(
-            opts._for_core(), graph_of(den), arrays, batch.values, deriv_view, xent_view, execution
+    with backend_for(device, num_threads, scratch_budget) as backend:
+        sequences, totals = _calls.chain_objective(
+            backend, opts, den, arrays, batch.values, deriv_view, xent_view
         )
-    del fields["terms"]
-    result = ChainResult(deriv=deriv_array, xent_deriv=xent_array, **fields)
+    result = ChainResult(
+        **totals,
+        deriv=deriv_array,
+        xent_deriv=xent_array,
+        num_logprob=sequences.num_logprob,
+        den_logprob=sequences.den_logprob,
+        status=sequences.status,
+    )
     warn(describe_failures(result.status), describe_positive_objective(opts, sup, result))
     return result
 
@@ -73,15 +79,13 @@ def denominator_forward_backward(
     The other arguments are those of `compute_chain_objf_and_deriv`.
     """
     check_type("den", den, DenominatorGraph)
-    leak = ChainOptions(leaky_hmm_coefficient=leaky_hmm_coefficient).leaky_hmm_coefficient
+    opts = ChainOptions(leaky_hmm_coefficient=leaky_hmm_coefficient)
     given = None if lengths is None else as_lengths(lengths)
     batch = Batch(nnet_output, given)
     frames = batch.full_lengths if given is None else given
     array, view = batch.new_deriv(posteriors)
-    with backend_for(device, num_threads, scratch_budget) as (calls, execution, graph_of):
-        logprob, status = calls.denominator_forward_backward(
-            graph_of(den), batch.values, frames, leak, view, execution
-        )
+    with backend_for(device, num_threads, scratch_budget) as backend:
+        logprob, status = _calls.denominator(backend, opts, den, batch.values, frames, view)
     warn(describe_failures(status))
     return ForwardBackwardResult(logprob=logprob, status=status, posteriors=array)
 
@@ -102,10 +106,9 @@ def numerator_forward_backward(
     check_type("sup", sup, Supervision)
     batch = Batch(nnet_output, sup)
     array, view = batch.new_deriv(posteriors)
-    with backend_for(device, num_threads, scratch_budget) as (calls, execution, _):
-        logprob, status = calls.numerator_forward_backward(
-            sup._arrays(batch.values.shape[1]), batch.values, view, execution
-        )
+    arrays = sup._arrays(batch.values.shape[1])
+    with backend_for(device, num_threads, scratch_budget) as backend:
+        logprob, status = _calls.numerator(backend, arrays, batch.values, view)
     warn(describe_failures(status))
     return ForwardBackwardResult(logprob=logprob, status=status, posteriors=array)
 

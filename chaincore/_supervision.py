@@ -13,11 +13,9 @@ from numpy.typing import ArrayLike
 from chaincore import _core
 from chaincore._arrays import Floats, Ints, as_float32, as_int32, as_lengths, read_only
 from chaincore._fst import Fst, FstLike
-from chaincore._keys import KeyTable
+from chaincore._keys import Keyed
 from chaincore._pickling import PicklesAsArguments
-
-# torch.compile sees only a supervision's `_key`: an array, so that it is an input and no constant.
-SUPERVISIONS: KeyTable[Supervision] = KeyTable("Supervision")
+from chaincore._untraced import untraced
 
 
 class SupervisionArrays(NamedTuple):
@@ -58,7 +56,7 @@ class _Graphs:
         )
 
 
-class Supervision(PicklesAsArguments):
+class Supervision(Keyed, PicklesAsArguments):
     """One numerator FST for each sequence of a batch. Immutable.
 
     Args:
@@ -69,8 +67,9 @@ class Supervision(PicklesAsArguments):
             training losses apply to the gradient.
     """
 
-    __slots__ = ("__weakref__", "_deriv_weights", "_graphs", "_key", "_lengths", "_weights")
+    __slots__ = ("_deriv_weights", "_graphs", "_lengths", "_weights")
 
+    @untraced
     def __init__(
         self,
         fst_likes: Iterable[FstLike],
@@ -89,7 +88,7 @@ class Supervision(PicklesAsArguments):
             None if row is None else _as_weights(f"deriv_weights[{b}]", row)
             for b, row in enumerate(rows)
         ]
-        self._key = np.array(SUPERVISIONS.add(self))
+        Keyed.__init__(self)
         self._check_sizes()
 
     @classmethod
@@ -103,10 +102,12 @@ class Supervision(PicklesAsArguments):
         """Adopts read-only arrays known to be valid. Checking costs as much as parsing an eg."""
         sup = object.__new__(cls)
         sup._graphs, sup._lengths, sup._weights = _Graphs(fsts), lengths, weights
-        sup._deriv_weights, sup._key = deriv_weights, np.array(SUPERVISIONS.add(sup))
+        sup._deriv_weights = deriv_weights
+        Keyed.__init__(sup)
         return sup
 
     @classmethod
+    @untraced
     def merge(cls, supervisions: Iterable[Supervision]) -> Supervision:
         """All their sequences, in order."""
         parts = [part for part in supervisions if part.fsts]
@@ -122,11 +123,13 @@ class Supervision(PicklesAsArguments):
             [row for part in parts for row in part._deriv_weights],
         )
 
+    @untraced
     def with_lengths(self, lengths: ArrayLike | None) -> Supervision:
         """The same graphs and weights, which are shared and not copied."""
         other = object.__new__(type(self))
         other._graphs, other._weights = self._graphs, self._weights
-        other._deriv_weights, other._key = self._deriv_weights, np.array(SUPERVISIONS.add(other))
+        other._deriv_weights = self._deriv_weights
+        Keyed.__init__(other)
         other._lengths = None if lengths is None else as_lengths(lengths)
         other._check_sizes()
         return other
@@ -164,6 +167,7 @@ class Supervision(PicklesAsArguments):
     def __len__(self) -> int:
         return len(self._graphs.fsts)
 
+    @untraced
     def __getitem__(self, index: int | slice | Sequence[int]) -> Supervision:
         """A Supervision of the chosen sequences; of one sequence for an integer."""
         chosen = np.atleast_1d(np.arange(len(self))[index])

@@ -9,11 +9,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from chaincore import _core
+from chaincore import _calls
 from chaincore._batch import Batch, by_sequence
 from chaincore._checks import check_type
 from chaincore._denominator_graph import DenominatorGraph
-from chaincore._execution import cpu_execution
+from chaincore._execution import backend_for
 from chaincore._options import ChainOptions
 from chaincore._supervision import Supervision
 from chaincore._training import check_batch_size, check_xent_shape
@@ -143,8 +143,8 @@ def _score_on_host(
 ) -> tuple[Any, ...]:
     batch, arrays = Batch(y, None), sup.unpad(y.shape[1])
     (deriv, _), (xent_deriv, _) = map(batch.new_deriv, wanted)
-    with cpu_execution(None, None) as execution:
-        fields = _core.compute_chain_objf_and_deriv(
-            opts._for_core(), den._compiled, arrays, batch.values, deriv, xent_deriv, execution
+    with backend_for("cpu", None, None) as backend:
+        sequences, _ = _calls.chain_objective(
+            backend, opts, den, arrays, batch.values, deriv, xent_deriv
         )
-    return np.sum(fields["terms"], axis=0).astype(np.float32), fields["status"], deriv, xent_deriv
+    return sequences.objective.astype(np.float32), sequences.status, deriv, xent_deriv

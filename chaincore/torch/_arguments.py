@@ -8,14 +8,9 @@ from torch import Tensor
 
 from chaincore._batch import by_sequence
 from chaincore._errors import ChainWarning
-from chaincore._supervision import Supervision
 from chaincore._warnings import describe_failures
 
 _KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
-
-# A compiled step may make its own supervision. These methods are NumPy, and not to be traced.
-for _method in ("__init__", "__getitem__", "with_lengths"):
-    setattr(Supervision, _method, torch.compiler.disable(getattr(Supervision, _method)))  # type: ignore[no-untyped-call]
 
 
 def as_batch(name: str, output: Tensor, sequences: Sized | None) -> Tensor:

@@ -46,7 +46,7 @@ def _save(
     ctx.set_materialize_grads(False)  # or each derivative would be given a gradient of zeros
     ctx.save_for_backward(deriv, deriv_weights, status)
     ctx.owns_deriv = False
-    ctx.other_grads = [[None] * len(x) if isinstance(x, list) else None for x in inputs[1:]]
+    ctx.other_grads = [None] * (len(inputs) - 1)
 
 
 def _backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Any, ...]:

@@ -1,97 +1,90 @@
-"""The operators' CUDA kernels. They queue work on the current stream, and never wait for it."""
+"""The operators on a GPU. They queue work on the current stream, and never wait for it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from chaincore import _core, _cuda
+from chaincore import _cuda
+from chaincore._calls import Sequences
+from chaincore._denominator_graph import DenominatorGraph
 from chaincore._errors import DeviceError
-from chaincore.torch import _operators
+from chaincore._execution import Backend
+from chaincore.torch._kernels import register_kernels
 
 
-def _chain_objective(
-    nnet_output: Tensor,
-    _deriv_weights: Tensor | None,
-    supervision: list[Tensor],
-    denominator: int,
-    *settings: Any,
-) -> tuple[Tensor, ...]:
-    *options, wants_deriv, wants_xent_deriv = settings
-    arrays = _operators.supervision_arrays(supervision, nnet_output.shape[1])
-    deriv = _operators.new_deriv(nnet_output, wants_deriv)
-    xent_deriv = _operators.new_deriv(nnet_output, wants_xent_deriv)
-    sequences = _new_records(nnet_output, 6)
-    with _stream_call(nnet_output) as call:
-        call.chain_objective(
-            _core.ChainOptions(*options),
-            _uploaded(denominator),
-            arrays,
-            _lend(nnet_output),
-            _lend(deriv) if wants_deriv else None,
-            _lend(xent_deriv) if wants_xent_deriv else None,
-            _lend(sequences),
-        )
-    weight = torch.from_numpy(arrays.weights.astype("float64") * arrays.lengths)
-    weight = weight.pin_memory().to(nnet_output.device, non_blocking=True)
-    num_logprob, den_logprob, like, l2_term, out_of_range_term, _ = sequences.T
-    terms = torch.stack([like, l2_term, out_of_range_term, weight, num_logprob, den_logprob])
-    return terms[:3].sum(0), deriv, _status(sequences), terms, xent_deriv
+class _StreamCall:
+    """On the current device and its current stream, with torch's allocator.
 
+    It also gives the stream's bindings the signatures and results that `Backend` asks for.
+    """
 
-def _numerator(
-    nnet_output: Tensor, supervision: list[Tensor], wants_posteriors: bool
-) -> tuple[Tensor, ...]:
-    posteriors = _operators.new_deriv(nnet_output, wants_posteriors)
-    scores = _new_records(nnet_output, 2)
-    with _stream_call(nnet_output) as call:
-        call.numerator(
-            _operators.supervision_arrays(supervision, nnet_output.shape[1]),
-            _lend(nnet_output),
-            _lend(posteriors) if wants_posteriors else None,
-            _lend(scores),
-        )
-    return _column(scores, 0), posteriors, _status(scores)
+    def __init__(self, nnet_output: Tensor) -> None:
+        self.nnet_output = nnet_output
 
+    @property
+    def backend(self) -> Backend:
+        bindings = _cuda.bindings()
+        device = _with_room(bindings.Device, torch.cuda.current_device())
+        stream = torch.cuda.current_stream().cuda_stream
+        return Backend(self, bindings.StreamCall(device, stream, self._allocate), _uploaded)
 
-def _denominator(
-    nnet_output: Tensor,
-    lengths: Tensor,
-    denominator: int,
-    leaky_hmm_coefficient: float,
-    wants_posteriors: bool,
-) -> tuple[Tensor, ...]:
-    posteriors = _operators.new_deriv(nnet_output, wants_posteriors)
-    scores = _new_records(nnet_output, 2)
-    with _stream_call(nnet_output) as call:
-        call.denominator(
-            _uploaded(denominator),
-            _lend(nnet_output),
-            lengths.numpy(),
-            leaky_hmm_coefficient,
-            _lend(posteriors) if wants_posteriors else None,
-            _lend(scores),
-        )
-    return _column(scores, 0), posteriors, _status(scores)
+    def new_deriv(self, wanted: bool) -> Tensor | None:
+        return self._new(self.nnet_output.shape, torch.float32) if wanted else None
+
+    def as_tensor(self, array: Tensor | NDArray[Any] | None) -> Tensor:
+        if array is None:
+            return self._new((0,), torch.float32)
+        if isinstance(array, Tensor):
+            return array
+        # Pinned, because a copy from pageable memory may wait for the GPU.
+        return torch.from_numpy(array).pin_memory().to(self.nnet_output.device, non_blocking=True)
+
+    def compute_chain_objf_and_deriv(self, *arguments: Any) -> dict[str, Any]:
+        each = Sequences(*self._enqueue("chain_objective", len(Sequences._fields), *arguments))
+        return {
+            "terms": (each.like, each.l2_term, each.out_of_range_term),
+            "num_logprob": each.num_logprob,
+            "den_logprob": each.den_logprob,
+            "status": each.status,
+        }
+
+    def denominator_forward_backward(self, *arguments: Any) -> tuple[Tensor, Tensor]:
+        logprob, status = self._enqueue("denominator", 2, *arguments)
+        return _copy(logprob), status
+
+    def numerator_forward_backward(self, *arguments: Any) -> tuple[Tensor, Tensor]:
+        logprob, status = self._enqueue("numerator", 2, *arguments)
+        return _copy(logprob), status
+
+    def _enqueue(self, name: str, fields: int, *arguments: Any) -> tuple[Tensor, ...]:
+        """The GPU writes a C++ struct for each sequence: float64 fields, and last an int32 status.
+
+        Returns views of the former, and a copy of the latter.
+        """
+        *inputs, execution = arguments
+        records = self._new((len(self.nnet_output), fields), torch.float64)
+        lent = [_lend(x) if isinstance(x, Tensor) else x for x in (*inputs, records)]
+        getattr(execution, name)(*lent)
+        return *records.unbind(1)[:-1], _copy(records.view(torch.int32)[:, -2])
+
+    def _allocate(self, size: int) -> Any:
+        return _lend(self._new((size,), torch.uint8))
+
+    def _new(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        return self.nnet_output.new_empty(shape, dtype=dtype)
 
 
 @contextmanager
-def _stream_call(nnet_output: Tensor) -> Iterator[Any]:
-    """On the tensor's device and that device's current stream, with torch's allocator."""
-
-    def allocate(size: int) -> Any:
-        return _lend(nnet_output.new_empty(size, dtype=torch.uint8))
-
-    bindings = _cuda.bindings()
+def _start_call(nnet_output: Tensor) -> Iterator[_StreamCall]:
     with torch.cuda.device(nnet_output.device):
-        device = _with_room(bindings.Device, torch.cuda.current_device())
-        yield bindings.StreamCall(device, torch.cuda.current_stream().cuda_stream, allocate)
+        yield _StreamCall(nnet_output)
 
 
-def _uploaded(denominator: int) -> Any:
-    den = _operators.find_denominator(denominator)
+def _uploaded(den: DenominatorGraph) -> Any:
     return _with_room(_cuda.uploaded, den, torch.cuda.current_device())
 
 
@@ -99,8 +92,10 @@ def _with_room(prepare: Callable[..., Any], *arguments: Any) -> Any:
     """A first use needs a little memory of its own, and torch's cache may be holding all of it."""
     try:
         return prepare(*arguments)
-    except DeviceError:
-        torch.cuda.empty_cache()
+    except DeviceError as error:
+        if "out of memory" not in str(error):  # CUDA's words
+            raise
+    torch.cuda.empty_cache()
     return prepare(*arguments)
 
 
@@ -108,23 +103,8 @@ def _lend(tensor: Tensor) -> Any:
     return torch.utils.dlpack.to_dlpack(tensor.detach())  # type: ignore[attr-defined]
 
 
-def _new_records(nnet_output: Tensor, words: int) -> Tensor:
-    """Room for a C++ struct for each sequence: float64 fields, and last an int32 status."""
-    return nnet_output.new_empty((len(nnet_output), words), dtype=torch.float64)
+def _copy(column: Tensor) -> Tensor:
+    return column.clone(memory_format=torch.contiguous_format)
 
 
-def _status(records: Tensor) -> Tensor:
-    return _column(records.view(torch.int32), -2)
-
-
-def _column(matrix: Tensor, index: int) -> Tensor:
-    return matrix[:, index].clone(memory_format=torch.contiguous_format)
-
-
-KERNELS: dict[str, Callable[..., tuple[Tensor, ...]]] = {
-    "chain_objective": _chain_objective,
-    "numerator": _numerator,
-    "denominator": _denominator,
-}
-for _name, _kernel in KERNELS.items():
-    torch.library.register_kernel(f"chaincore::{_name}", "cuda", _kernel)
+KERNELS = register_kernels("cuda", _start_call)

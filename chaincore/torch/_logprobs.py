@@ -11,7 +11,7 @@ from chaincore._denominator_graph import DenominatorGraph
 from chaincore._supervision import Supervision
 from chaincore.torch._arguments import as_batch, as_result, needs_grad, warn_of_failures
 from chaincore.torch._autograd import give_up_deriv
-from chaincore.torch._operators import denominator_key, supervision_tensors
+from chaincore.torch._handles import denominator_key, option_values, supervision_key
 
 
 def numerator_logprob(sup: Supervision, nnet_output: Tensor) -> Tensor:
@@ -22,9 +22,7 @@ def numerator_logprob(sup: Supervision, nnet_output: Tensor) -> Tensor:
     """
     check_type("sup", sup, Supervision)
     y = as_batch("nnet_output", nnet_output, sup)
-    logprob, _, status = torch.ops.chaincore.numerator(
-        y, supervision_tensors(sup, y.shape[1]), needs_grad(y)
-    )
+    logprob, _, status = torch.ops.chaincore.numerator(y, supervision_key(sup), needs_grad(y))
     give_up_deriv(logprob)
     warn_of_failures(status)
     return as_result(logprob, nnet_output)
@@ -47,8 +45,9 @@ def denominator_logprob(
     y = as_batch("nnet_output", nnet_output, frames)
     if frames is None:
         frames = torch.full(y.shape[:1], y.shape[1], dtype=torch.int32, device="cpu")
+    options = option_values(leaky_hmm_coefficient=leaky_hmm_coefficient)
     logprob, _, status = torch.ops.chaincore.denominator(
-        y, frames, denominator_key(den), leaky_hmm_coefficient, needs_grad(y)
+        y, frames, denominator_key(den), options, needs_grad(y)
     )
     give_up_deriv(logprob)
     warn_of_failures(status)

@@ -18,7 +18,8 @@ from chaincore.torch._arguments import (
     warn_of_failures,
 )
 from chaincore.torch._autograd import give_up_deriv
-from chaincore.torch._operators import denominator_key, supervision_tensors
+from chaincore.torch._handles import denominator_key, option_values, supervision_key
+from chaincore.torch._operators import Terms
 
 Reduction = Literal["mean", "sum", "none"]
 
@@ -118,33 +119,22 @@ def chain_loss(
     _check_reduction(reduction)
     y = as_batch("nnet_output", nnet_output, sup)
     z = None if xent_output is None else _as_xent_batch(xent_output, sup, y)
-    deriv_weights = _deriv_weights(sup, y) if apply_deriv_weights else None
-    objective, _, status, terms, xent_deriv = torch.ops.chaincore.chain_objective(
-        y,
-        deriv_weights,
-        supervision_tensors(sup, y.shape[1]),
-        denominator_key(den),
-        opts.l2_regularize,
-        opts.leaky_hmm_coefficient,
-        opts.out_of_range_regularize,
-        opts.boost,
-        needs_grad(y),
-        z is not None,
+    den_key, sup_key = denominator_key(den), supervision_key(sup)
+    has_weights = apply_deriv_weights and _may_have_deriv_weights(sup)
+    deriv_weights = _deriv_weights(sup_key, y) if has_weights else None
+    objective, _, status, xent_deriv, rows = torch.ops.chaincore.chain_objective(
+        y, deriv_weights, sup_key, den_key, option_values(opts), needs_grad(y), z is not None
     )
     give_up_deriv(objective)
     warn_of_failures(status)
-    like, l2_term, out_of_range_term, weight, num_logprob, den_logprob = terms
-    xent = torch.zeros_like(like)
+    terms, xent = Terms(*rows.unbind()), None
     if z is not None:
         xent = torch.ops.chaincore.xent_objective(z, deriv_weights, xent_deriv)
         give_up_deriv(xent)
+        objective = objective + opts.xent_regularize * xent
 
-    loss = _reduce(-(objective + opts.xent_regularize * xent), weight.sum(), reduction)
-    loss = as_result(loss, nnet_output)
-    if not return_details:
-        return loss
-    totals = (part.sum() for part in (like, l2_term, out_of_range_term, xent.detach(), weight))
-    return loss, LossDetails(*(*totals, num_logprob, den_logprob, status))
+    loss = as_result(_reduce(-objective, terms.weight, reduction), nnet_output)
+    return (loss, _details(terms, xent, status)) if return_details else loss
 
 
 class ChainLoss(torch.nn.Module):
@@ -205,10 +195,14 @@ def _as_xent_batch(xent_output: Tensor, sup: Supervision, y: Tensor) -> Tensor:
     return z
 
 
-def _deriv_weights(sup: Supervision, y: Tensor) -> Tensor:
-    key = torch.from_numpy(sup._key)
+def _may_have_deriv_weights(sup: Supervision) -> bool:
+    """A compiled program serves later supervisions too, so it must not look at this one."""
+    return torch.compiler.is_compiling() or any(row is not None for row in sup._deriv_weights)
+
+
+def _deriv_weights(sup_key: Tensor, y: Tensor) -> Tensor:
     # Pinned, because a copy from pageable memory may wait for the GPU.
-    weights: Tensor = torch.ops.chaincore.deriv_weights(key, *y.shape[:2], pin=y.is_cuda)
+    weights: Tensor = torch.ops.chaincore.deriv_weights(sup_key, *y.shape[:2], pin=y.is_cuda)
     return weights.to(y.device, non_blocking=True)
 
 
@@ -217,9 +211,23 @@ def _check_reduction(reduction: str) -> None:
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
 
 
-def _reduce(losses: Tensor, tot_weight: Tensor, reduction: Reduction) -> Tensor:
+def _reduce(losses: Tensor, weights: Tensor, reduction: Reduction) -> Tensor:
     if reduction == "none":
         return losses
     if reduction == "sum":
         return losses.sum()
+    tot_weight = weights.sum()
     return losses.sum() / torch.where(tot_weight > 0, tot_weight, 1)
+
+
+def _details(terms: Terms, xent: Tensor | None, status: Tensor) -> LossDetails:
+    return LossDetails(
+        tot_like=terms.like.sum(),
+        tot_l2_term=terms.l2_term.sum(),
+        tot_out_of_range_term=terms.out_of_range_term.sum(),
+        tot_xent=terms.like.new_zeros(()) if xent is None else xent.detach().sum(),
+        tot_weight=terms.weight.sum(),
+        num_logprob=terms.num_logprob,
+        den_logprob=terms.den_logprob,
+        status=status,
+    )

@@ -2,39 +2,43 @@
 
 A device's kernel gets
     nnet_output     (batch, frames, pdfs) of 16, 32 or 64 bits, with any strides
-    supervision     host tensors for `supervision_arrays`
-    denominator     a key for `find_denominator`
+    supervision, denominator, options
+                    as `_handles.py` makes them
     deriv_weights   (batch, frames) or None; only the backward pass reads them
 and returns new contiguous tensors on nnet_output's device. A derivative is float32, and has the
 shape (0,) if it was not asked for. `deriv_weights`, the operator, runs on the host alone.
 """
 
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from chaincore._denominator_graph import DenominatorGraph
-from chaincore._keys import KeyTable
-from chaincore._supervision import SUPERVISIONS, Supervision, SupervisionArrays
 from chaincore._training import check_batch_size, deriv_weight_matrix
+from chaincore.torch._handles import find_supervision
 
-# The rows of chain_objective's `terms`. All but the log-probabilities are weighted.
-TERMS = ("like", "l2_term", "out_of_range_term", "weight", "num_logprob", "den_logprob")
+
+class Terms(NamedTuple):
+    """The rows of chain_objective's `terms`. All but the log-probabilities are weighted."""
+
+    like: Tensor
+    l2_term: Tensor
+    out_of_range_term: Tensor
+    weight: Tensor
+    num_logprob: Tensor
+    den_logprob: Tensor
+
 
 _SCHEMAS = {
-    "chain_objective": """(Tensor nnet_output, Tensor? deriv_weights, Tensor[] supervision,
-        int denominator, float l2_regularize, float leaky_hmm_coefficient,
-        float out_of_range_regularize, float boost, bool wants_deriv, bool wants_xent_deriv)
-        -> (Tensor objective, Tensor deriv, Tensor status, Tensor terms, Tensor xent_deriv)""",
+    "chain_objective": """(Tensor nnet_output, Tensor? deriv_weights, Tensor supervision,
+        int denominator, float[] options, bool wants_deriv, bool wants_xent_deriv)
+        -> (Tensor objective, Tensor deriv, Tensor status, Tensor xent_deriv, Tensor terms)""",
     "xent_objective": "(Tensor xent_output, Tensor? deriv_weights, Tensor xent_deriv) -> Tensor",
-    "deriv_weights": "(Tensor supervision_key, SymInt batch, SymInt frames, bool pin) -> Tensor",
-    "numerator": """(Tensor nnet_output, Tensor[] supervision, bool wants_posteriors)
+    "deriv_weights": "(Tensor supervision, SymInt batch, SymInt frames, bool pin) -> Tensor",
+    "numerator": """(Tensor nnet_output, Tensor supervision, bool wants_posteriors)
         -> (Tensor logprob, Tensor posteriors, Tensor status)""",
-    "denominator": """(Tensor nnet_output, Tensor lengths, int denominator,
-        float leaky_hmm_coefficient, bool wants_posteriors)
-        -> (Tensor logprob, Tensor posteriors, Tensor status)""",
+    "denominator": """(Tensor nnet_output, Tensor lengths, int denominator, float[] options,
+        bool wants_posteriors) -> (Tensor logprob, Tensor posteriors, Tensor status)""",
 }
 # A CUDA graph would replay one supervision for ever. Older releases of torch lack that tag.
 _TAGS = [
@@ -45,33 +49,8 @@ _TAGS = [
 for _name, _schema in _SCHEMAS.items():
     torch.library.define(f"chaincore::{_name}", " ".join(_schema.split()), tags=_TAGS)
 
-_denominators: KeyTable[DenominatorGraph] = KeyTable("DenominatorGraph")
-_denominator_keys: WeakKeyDictionary[DenominatorGraph, int] = WeakKeyDictionary()
-find_denominator = _denominators.find
 
-
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def denominator_key(den: DenominatorGraph) -> int:
-    if den not in _denominator_keys:
-        _denominator_keys[den] = _denominators.add(den)
-    return _denominator_keys[den]
-
-
-def supervision_tensors(sup: Supervision, frames: int) -> list[Tensor]:
-    """The flat arrays; for a compiler, which would specialise on their sizes, one key."""
-    if torch.compiler.is_dynamo_compiling():
-        return [torch.from_numpy(sup._key)]
-    return [torch.from_numpy(np.require(array, requirements="W")) for array in sup._arrays(frames)]
-
-
-def supervision_arrays(supervision: list[Tensor], frames: int) -> SupervisionArrays:
-    """The inverse of `supervision_tensors`, for kernels."""
-    if len(supervision) == 1:
-        return SUPERVISIONS.find(int(supervision[0]))._arrays(frames)
-    return SupervisionArrays(*(tensor.numpy() for tensor in supervision))
-
-
-def new_deriv(nnet_output: Tensor, wanted: bool) -> Tensor:
+def _new_deriv(nnet_output: Tensor, wanted: bool) -> Tensor:
     return nnet_output.new_empty(nnet_output.shape if wanted else (0,), dtype=torch.float32)
 
 
@@ -79,15 +58,15 @@ def _new_scores(nnet_output: Tensor, wants_deriv: bool) -> tuple[Tensor, Tensor,
     batch = nnet_output.shape[0]
     return (
         nnet_output.new_empty(batch, dtype=torch.float64),
-        new_deriv(nnet_output, wants_deriv),
+        _new_deriv(nnet_output, wants_deriv),
         nnet_output.new_empty(batch, dtype=torch.int32),
     )
 
 
 def _chain_objective_shapes(nnet_output: Tensor, *arguments: object) -> tuple[Tensor, ...]:
     wants_deriv, wants_xent_deriv = map(bool, arguments[-2:])
-    terms = nnet_output.new_empty((len(TERMS), nnet_output.shape[0]), dtype=torch.float64)
-    return *_new_scores(nnet_output, wants_deriv), terms, new_deriv(nnet_output, wants_xent_deriv)
+    terms = nnet_output.new_empty((len(Terms._fields), nnet_output.shape[0]), dtype=torch.float64)
+    return *_new_scores(nnet_output, wants_deriv), _new_deriv(nnet_output, wants_xent_deriv), terms
 
 
 def _xent_objective_shape(xent_output: Tensor, *_: object) -> Tensor:
@@ -98,12 +77,12 @@ def _logprob_shapes(nnet_output: Tensor, *arguments: object) -> tuple[Tensor, ..
     return _new_scores(nnet_output, bool(arguments[-1]))
 
 
-def _deriv_weights_shape(supervision_key: Tensor, batch: int, frames: int, pin: bool) -> Tensor:
-    return supervision_key.new_empty((batch, frames), dtype=torch.float32)
+def _deriv_weights_shape(supervision: Tensor, batch: int, frames: int, pin: bool) -> Tensor:
+    return supervision.new_empty((batch, frames), dtype=torch.float32)
 
 
-def _deriv_weights(supervision_key: Tensor, batch: int, frames: int, pin: bool) -> Tensor:
-    sup = SUPERVISIONS.find(int(supervision_key))
+def _deriv_weights(supervision: Tensor, batch: int, frames: int, pin: bool) -> Tensor:
+    sup = find_supervision(supervision)
     check_batch_size(sup, batch)
     if sup.lengths is None:
         sup = sup.with_lengths([frames] * batch)  # checks that the weights cover every frame

@@ -87,15 +87,15 @@ def test_nothing_to_score(torch_device, batch):
 
 
 def test_the_kernels_match_their_declared_shapes(torch_device):
-    from chaincore.torch._operators import denominator_key, supervision_tensors
+    from chaincore.torch._handles import denominator_key, option_values, supervision_key
 
     case = training.make_case()
     y = torch.tensor(case.y).to(torch_device, torch.float16)
-    sup, den = supervision_tensors(case.sup, 12), denominator_key(DEN)
+    sup, den, options = supervision_key(case.sup), denominator_key(DEN), option_values(OPTS)
     for operator, arguments in (
-        (torch.ops.chaincore.chain_objective, (y, None, sup, den, 0.1, 0.1, 0.1, 0.0, True, False)),
+        (torch.ops.chaincore.chain_objective, (y, None, sup, den, options, True, False)),
         (torch.ops.chaincore.numerator, (y, sup, True)),
-        (torch.ops.chaincore.denominator, (y, sup[-2], den, 0.1, False)),
+        (torch.ops.chaincore.denominator, (y, torch.tensor(case.sup.lengths), den, options, False)),
     ):
         torch.library.opcheck(operator, arguments, test_utils=("test_schema", "test_faketensor"))
 

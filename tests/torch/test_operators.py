@@ -7,7 +7,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 
 import chaincore as cc
 from chaincore import _core
-from chaincore.torch import ChainLoss, _operators, denominator_logprob, numerator_logprob
+from chaincore.torch import ChainLoss, _handles, _operators, denominator_logprob, numerator_logprob
 from tests import graphs
 from tests.torch.tensors import leaves
 from tests.training import DEN, OPTS, PDFS, case_with_failures, make_case
@@ -58,14 +58,15 @@ def test_threads_follow_torch(monkeypatch):
 def test_opcheck(name, dtype):
     case = make_case()
     y, _ = leaves(case, dtype)
-    sup, den = _operators.supervision_tensors(case.sup, 12), _operators.denominator_key(DEN)
+    sup, den = _handles.supervision_key(case.sup), _handles.denominator_key(DEN)
+    options = _handles.option_values(OPTS)
     weights = torch.tensor(case.sup.deriv_weights)
     arguments = {
-        "chain_objective": (y, weights, sup, den, 0.01, 0.1, 0.01, 0.0, True, True),
+        "chain_objective": (y, weights, sup, den, options, True, True),
         "xent_objective": (y, weights, y.detach().float().softmax(2)),
         "numerator": (y, sup, True),
-        "denominator": (y, torch.tensor(case.sup.lengths), den, 0.1, True),
-        "deriv_weights": (torch.from_numpy(case.sup._key), 3, 12, False),
+        "denominator": (y, torch.tensor(case.sup.lengths), den, options, True),
+        "deriv_weights": (sup, 3, 12, False),
     }
     results = torch.library.opcheck(getattr(torch.ops.chaincore, name).default, arguments[name])
     assert set(results.values()) == {"SUCCESS"}
@@ -92,6 +93,22 @@ def test_a_step_compiles_whole_and_once():
     same_shape = [make_case(seed, lengths=(9, 3 + seed, 12)) for seed in range(8)]
     any_shape = [make_case(size, lengths=[size] * size, frames=size + 10) for size in range(4, 7)]
     assert count_compilations(step, same_shape + any_shape, fullgraph=True) == [1] * 8 + [2] * 3
+
+
+@pytest.mark.parametrize(
+    "remake",
+    [
+        lambda sup, lengths: cc.Supervision(sup.fsts, lengths),
+        lambda sup, _: cc.Supervision.merge([sup[0], sup[1:]]),
+    ],
+    ids=["constructor", "parts"],
+)
+def test_a_compiled_step_may_make_its_supervision(remake):
+    def step(y, xent, sup, lengths):
+        return CRITERION(2 * y, remake(sup, lengths), xent)
+
+    counts = count_compilations(step, [make_case(seed, (12, 12, 12)) for seed in range(4)])
+    assert counts[-1] == counts[0]
 
 
 def test_a_compiled_step_may_set_the_lengths():
@@ -126,9 +143,9 @@ def test_a_compiled_step_keeps_its_denominators_apart(dynamic):
 
 
 def test_a_key_outliving_its_supervision_is_an_error():
-    key = torch.from_numpy(make_case().sup._key)
+    key = _handles.supervision_key(make_case().sup)
     with pytest.raises(RuntimeError, match="Supervision that no longer exists"):
-        torch.ops.chaincore.numerator(torch.zeros(3, 12, PDFS), [key], False)
+        torch.ops.chaincore.numerator(torch.zeros(3, 12, PDFS), key, False)
 
 
 def test_the_generic_xent_kernel_equals_the_cpu_one():

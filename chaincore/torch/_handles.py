@@ -1,0 +1,68 @@
+"""How graphs and options cross an operator, which takes only tensors and numbers."""
+
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from chaincore._denominator_graph import DenominatorGraph
+from chaincore._keys import KEYS
+from chaincore._options import ChainOptions
+from chaincore._supervision import Supervision
+from chaincore._untraced import register_shield
+
+_compiler: Any = torch.compiler  # its decorators have no annotations
+register_shield(_compiler.disable)  # a compiled step may make its own supervision
+
+_DEFAULTS = asdict(ChainOptions())
+_denominator_keys: WeakKeyDictionary[DenominatorGraph, int] = WeakKeyDictionary()
+
+
+def _denominator_key(den: DenominatorGraph) -> int:
+    if den not in _denominator_keys:
+        _denominator_keys[den] = KEYS.add(den)
+    return _denominator_keys[den]
+
+
+# An older compiler cannot take a graph for a constant, so there the lookup breaks the program.
+_outside_trace = (
+    _compiler.assume_constant_result if torch.__version__ >= "2.11" else _compiler.disable
+)
+denominator_key = _outside_trace(_denominator_key)
+
+
+def find_denominator(key: int) -> DenominatorGraph:
+    return KEYS.find(DenominatorGraph, key)
+
+
+def supervision_key(sup: Supervision) -> Tensor:
+    """A tensor on the host: an input of a compiled program, where a number would be a constant."""
+    # The compiler moves NumPy's arrays to the default device, where no kernel could read them.
+    # It stops taking a number for a constant once that has changed.
+    if torch.compiler.is_dynamo_compiling() and not torch.empty(0).is_cpu:
+        return torch.full((), sup._key, dtype=torch.int64, device="cpu")
+    return torch.from_numpy(sup._key_array)
+
+
+def find_supervision(key: Tensor) -> Supervision:
+    return KEYS.find(Supervision, int(key))
+
+
+def option_values(opts: ChainOptions | None = None, **others: float) -> list[float]:
+    """Each field of `ChainOptions`: from `opts`, or else from `others` and the defaults."""
+    if opts is None:
+        return [float(others.get(name, default)) for name, default in _DEFAULTS.items()]
+    return [float(getattr(opts, name)) for name in _DEFAULTS]
+
+
+def find_options(values: list[float]) -> ChainOptions:
+    return _checked_options(*values)
+
+
+@lru_cache(maxsize=16)
+def _checked_options(*values: float) -> ChainOptions:
+    fields = zip(_DEFAULTS.items(), values, strict=True)
+    return ChainOptions(**{name: type(default)(value) for (name, default), value in fields})
