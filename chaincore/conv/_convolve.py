@@ -1,5 +1,6 @@
 """The three convolutions."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,31 @@ _BLOCK_VALUES = 1 << 19
 
 def conv2d(
     input: ArrayLike,
-    filter: ArrayLike,
-    strides: Steps,
-    padding: Padding,
+    filter: ArrayLike | None = None,
+    strides: Steps | None = None,
+    padding: Padding | None = None,
     *,
-    data_format: str = "NHWC",
-    dilations: Steps = 1,
+    data_format: str | None = "NHWC",
+    dilations: Steps | None = 1,
+    filters: ArrayLike | None = None,
 ) -> NDArray[Any]:
     """(batch, height, width, in) -> (batch, out height, out width, out), as `tf.nn.conv2d`.
 
-    filter: (filter height, filter width, in, out). It is not flipped.
+    filter: (filter height, filter width, in, out). It is not flipped. It may be given as
+    `filters`, which is its name in TensorFlow 2.
     strides, dilations: one value, (height, width), or four in the order of data_format.
     padding: "SAME", "VALID", or four pairs [before, after] in the order of data_format.
     data_format: "NHWC", or "NCHW" for channels before height, in the result too.
 
-    The result is float16, float32 or float64, as the arguments; float16 is summed in float32.
+    `batch` may be several axes, and None stands for an option's default. The result is float16,
+    float32 or float64, as the arguments; float16 is summed in float32.
     """
-    images, weights, dtype = _operands(input, filter, data_format)
-    patches = Patches(images, weights.shape[:2], strides, padding, dilations, data_format)
+    if filter is not None and filters is not None:
+        raise TypeError("conv2d takes filter or filters, not both")
+    filter = filters if filter is None else filter
+    if filter is None or strides is None or padding is None:
+        raise TypeError("conv2d needs a filter, strides and padding")
+    patches, weights, dtype = _operands(input, filter, strides, padding, data_format, dilations)
     matrix = weights.reshape(-1, weights.shape[3])  # (filter height * filter width * in, out)
     patch_size, out_channels = matrix.shape
     output = np.empty((*patches.grid, out_channels), dtype)
@@ -39,7 +47,7 @@ def conv2d(
     for block in patches.blocks(block_values // (patch_size + out_channels)):
         rows = np.ascontiguousarray(patches.view(block, matrix.dtype)).reshape(-1, patch_size)
         np.matmul(rows, matrix, out=output[block].reshape(-1, out_channels))
-    return _in_format(output, data_format)
+    return _arranged_as(input, output, data_format)
 
 
 def depthwise_conv2d(
@@ -48,8 +56,8 @@ def depthwise_conv2d(
     strides: Steps,
     padding: Padding,
     *,
-    data_format: str = "NHWC",
-    dilations: Steps = 1,
+    data_format: str | None = "NHWC",
+    dilations: Steps | None = 1,
 ) -> NDArray[Any]:
     """(batch, height, width, in) -> (batch, out height, out width, in * multiplier).
 
@@ -57,8 +65,7 @@ def depthwise_conv2d(
     output channel `c * multiplier + m` is channel `c` under `filter[:, :, c, m]`.
     The other arguments are those of `conv2d`.
     """
-    images, weights, dtype = _operands(input, filter, data_format)
-    patches = Patches(images, weights.shape[:2], strides, padding, dilations, data_format)
+    patches, weights, dtype = _operands(input, filter, strides, padding, data_format, dilations)
     channels, multiplier = weights.shape[2:]
     filters = np.ascontiguousarray(np.moveaxis(weights, 3, 0))
     output = np.empty((*patches.grid, channels * multiplier), dtype)
@@ -66,7 +73,7 @@ def depthwise_conv2d(
         view = patches.view(block, filters.dtype)
         for m, taps in enumerate(filters):
             output[block][..., m::multiplier] = np.einsum("...ijc,ijc->...c", view, taps)
-    return _in_format(output, data_format)
+    return _arranged_as(input, output, data_format)
 
 
 def separable_conv2d(
@@ -76,8 +83,8 @@ def separable_conv2d(
     strides: Steps,
     padding: Padding,
     *,
-    data_format: str = "NHWC",
-    dilations: Steps = 1,
+    data_format: str | None = "NHWC",
+    dilations: Steps | None = 1,
 ) -> NDArray[Any]:
     """(batch, height, width, in) -> (batch, out height, out width, out).
 
@@ -87,20 +94,29 @@ def separable_conv2d(
     filtered = depthwise_conv2d(
         input, depthwise_filter, strides, padding, data_format=data_format, dilations=dilations
     )
-    channels, shape = filtered.shape[data_format.index("C")], np.shape(pointwise_filter)
+    channels, shape = (
+        filtered.shape[-3 if data_format == "NCHW" else -1],
+        np.shape(pointwise_filter),
+    )
     if shape[:-1] != (1, 1, channels):
         raise ValueError(f"pointwise_filter must be (1, 1, {channels}, out), but is {shape}")
     return conv2d(filtered, pointwise_filter, 1, "VALID", data_format=data_format)
 
 
 def _operands(
-    input: ArrayLike, filter: ArrayLike, data_format: str
-) -> tuple[NDArray[Any], NDArray[Any], np.dtype[Any]]:
-    """The input as NHWC, the filter in the dtype of the sums, and the dtype of the result."""
+    input: ArrayLike,
+    filter: ArrayLike,
+    strides: Steps,
+    padding: Padding,
+    data_format: str | None,
+    dilations: Steps | None,
+) -> tuple[Patches, NDArray[Any], np.dtype[Any]]:
+    """The input's patches, the filter in the dtype of the sums, and the dtype of the result."""
+    data_format = "NHWC" if data_format is None else data_format
     images, weights = np.asarray(input), np.asarray(filter)
     if data_format not in ("NHWC", "NCHW"):
         raise ValueError(f'data_format must be "NHWC" or "NCHW", but is {data_format!r}')
-    if images.ndim != 4:
+    if images.ndim < 4:
         raise ValueError(f"input must have the 4 axes {data_format}, but has shape {images.shape}")
     if weights.ndim != 4 or weights.size == 0:
         raise ValueError(
@@ -112,6 +128,7 @@ def _operands(
             "input and filter must be float16, float32 or float64,"
             f" but are {images.dtype} and {weights.dtype}"
         )
+    images = images.reshape(math.prod(images.shape[:-3]), *images.shape[-3:])
     if data_format == "NCHW":
         images = np.ascontiguousarray(np.moveaxis(images, 1, 3))
     if images.shape[3] != weights.shape[2]:
@@ -119,8 +136,12 @@ def _operands(
             f"filter takes {weights.shape[2]} channels, but input has {images.shape[3]}"
             f" as {data_format}"
         )
-    return images, np.asarray(weights, np.promote_types(dtype, np.float32)), dtype
+    dilations = 1 if dilations is None else dilations
+    patches = Patches(images, weights.shape[:2], strides, padding, dilations, data_format)
+    return patches, np.asarray(weights, np.promote_types(dtype, np.float32)), dtype
 
 
-def _in_format(output: NDArray[Any], data_format: str) -> NDArray[Any]:
-    return np.moveaxis(output, 3, 1) if data_format == "NCHW" else output
+def _arranged_as(input: ArrayLike, output: NDArray[Any], data_format: str | None) -> NDArray[Any]:
+    """An NHWC output with the input's batch axes, in its format."""
+    output = output.reshape(*np.shape(input)[:-3], *output.shape[1:])
+    return np.moveaxis(output, -1, -3) if data_format == "NCHW" else output

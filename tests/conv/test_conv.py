@@ -122,3 +122,25 @@ def test_other_bad_arguments():
         output_size(-1, 3, 1, "SAME")
     with pytest.raises(ValueError, match="but is 'FULL'"):
         output_size(5, 3, 1, "FULL")
+
+
+def test_tensorflows_names_and_nones():
+    found = conv2d(input=IMAGES, filters=FILTER, strides=2, padding="SAME", dilations=None)
+    np.testing.assert_array_equal(found, conv2d(IMAGES, FILTER, 2, "SAME"))
+    found = depthwise_conv2d(IMAGES, FILTER, 1, "SAME", data_format=None, dilations=None)
+    np.testing.assert_array_equal(found, depthwise_conv2d(IMAGES, FILTER, 1, "SAME"))
+    mix = np.ones((1, 1, 8, 1))
+    summed = separable_conv2d(IMAGES, FILTER, mix, 1, "SAME", data_format=None, dilations=None)
+    np.testing.assert_allclose(summed[..., 0], found.sum(-1), atol=1e-13)
+    with pytest.raises(TypeError, match="not both"):
+        conv2d(IMAGES, FILTER, 1, "SAME", filters=FILTER)
+    with pytest.raises(TypeError, match="strides and padding"):
+        conv2d(IMAGES, FILTER, 1)
+
+
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+def test_several_batch_axes(data_format):
+    images = IMAGES if data_format == "NHWC" else IMAGES.transpose(0, 3, 1, 2)
+    one = conv2d(images, FILTER, 2, "SAME", data_format=data_format)
+    both = conv2d([images, -images], FILTER, 2, "SAME", data_format=data_format)
+    np.testing.assert_allclose(both, [one, -one], atol=1e-13)
