@@ -92,3 +92,19 @@ def test_outputs_of_a_trained_model(model, egs, prefix):
         assert expected.keys() == outputs.keys()
         for key, matrix in expected.items():
             assert_close(np.vstack(outputs[key][name].swapaxes(0, 1)), matrix)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "Append(half, Const(1.5, 6))",
+        "Sum(input, Const(-2, 12))",
+        "IfDefined(Sum(Offset(input, -20), Const(3, 12)))",
+        "Const(1.5, 12)",
+    ],
+)
+@pytest.mark.parametrize("component", ["conv-optional", "no-op"])
+def test_a_constant_is_also_where_the_input_is_missing(tmp_path, component, source):
+    half = "dim-range-node name=half input-node=input dim-offset=0 dim=6\n"
+    output = "output-node name=output input=Append(a, input)\n"
+    check(INPUTS + half + layer("a", COMPONENTS[component], source) + output, tmp_path, make_eg())

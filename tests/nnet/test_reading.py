@@ -202,3 +202,30 @@ def test_huge_counts_allocate_nothing(tmp_path):
 def test_a_model_says_that_it_does_not_pickle():
     with pytest.raises(TypeError, match="call read_nnet in each process"):
         pickle.dumps(read_nnet(STORED_MODEL))
+
+
+def test_a_convolution_is_padded_with_a_constant_input(read):
+    model = """<Nnet3>
+    input-node name=input dim=12
+    dim-range-node name=x input-node=input dim-offset=0 dim=1
+    component-node name=conv component=conv input=Sum(x, Const(5, 1))
+    output-node name=output input=conv
+    <NumComponents> 1 <ComponentName> conv <TimeHeightConvolutionComponent>
+    <NumFiltersIn> 1 <NumFiltersOut> 1 <HeightIn> 1 <HeightOut> 1 <HeightSubsampleOut> 1
+    <Offsets> [ 0,0 99,0 ] <RequiredTimeOffsets> [ 0 ] <LinearParams> [ 0 2 ] <BiasParams> [ 0 ]
+    </TimeHeightConvolutionComponent> </Nnet3>"""
+    assert (read(model)(EG)["output"] == 10).all()
+
+
+def test_an_old_column_map_of_floats(tmp_path):
+    nodes = (
+        b"input-node name=input dim=12\ncomponent-node name=p component=p input=input\n"
+        b"output-node name=output input=p\n\n"
+    )
+    columns = b"FV \4\x0c\0\0\0" + np.arange(11, -1, -1, dtype="<f4").tobytes()
+    (tmp_path / "old").write_bytes(
+        b"\0B<Nnet3> \n%b<NumComponents> \4\1\0\0\0<ComponentName> p <PermuteComponent> "
+        b"<ColumnMap> %b</PermuteComponent> </Nnet3> " % (nodes, columns)
+    )
+    output = read_nnet(tmp_path / "old")(EG)["output"]
+    assert (output == EG.inputs["input"][:, 12:24:3, ::-1]).all()

@@ -2,13 +2,15 @@
 
 A descriptor is kept as the list of the terms that it appends. Offset, Round, ReplaceIndex and
 Scale are pushed down to the references, which leaves four kinds of term.
+
+Kaldi adds a term's `constant` to every frame, even to one where the term is not defined.
 """
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -41,6 +43,7 @@ class Reference:
     dim: int
     scale: float = 1.0
     time_maps: tuple[TimeMap, ...] = ()  # outermost first
+    constant: ClassVar[float] = 0.0
 
     def _source_times(self, times: Times) -> Times:
         for time_map in self.time_maps:
@@ -63,11 +66,11 @@ class Reference:
 
 @dataclass(frozen=True)
 class Const:
-    value: float
+    constant: float
     dim: int
 
     def transformed(self, scale: float, time_maps: tuple[TimeMap, ...]) -> "Term":
-        return Const(scale * self.value, self.dim)
+        return Const(scale * self.constant, self.dim)
 
     def defined(self, times: Times, known: Known) -> Mask:
         return np.ones(len(times), bool)
@@ -76,13 +79,17 @@ class Const:
         yield from ()
 
     def evaluate(self, times: Times, scope: Scope) -> Floats:
-        return np.full((len(times), scope.batch, self.dim), self.value, np.float32)
+        return np.full((len(times), scope.batch, self.dim), self.constant, np.float32)
 
 
 @dataclass(frozen=True)
 class Sum:
     terms: tuple["Term", ...]
     dim: int
+
+    @property
+    def constant(self) -> float:
+        return sum(term.constant for term in self.terms)
 
     def transformed(self, scale: float, time_maps: tuple[TimeMap, ...]) -> "Term":
         return Sum(tuple(term.transformed(scale, time_maps) for term in self.terms), self.dim)
@@ -106,6 +113,10 @@ class IfDefined:
     term: "Term"
     dim: int
 
+    @property
+    def constant(self) -> float:
+        return self.term.constant
+
     def transformed(self, scale: float, time_maps: tuple[TimeMap, ...]) -> "Term":
         return IfDefined(self.term.transformed(scale, time_maps), self.dim)
 
@@ -117,7 +128,7 @@ class IfDefined:
 
     def evaluate(self, times: Times, scope: Scope) -> Floats:
         present = self.term.defined(times, scope.known)
-        return scatter(self.term.evaluate(times[present], scope), present)
+        return scatter(self.term.evaluate(times[present], scope), present, self.constant)
 
 
 Term = Reference | Const | Sum | IfDefined

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaincore._errors import FormatError
 from chaincore.kaldi._nnet._frames import Floats
@@ -49,6 +50,13 @@ def _matrix(stream: Stream) -> Floats:
     return np.asarray(matrix, np.float32)
 
 
+def _column_map(stream: Stream) -> NDArray[Any]:
+    """Old models store it as floats."""
+    if stream.binary and stream.peek_bytes(2) not in (b"FV", b"DV"):
+        return stream.read_int_vector()
+    return np.array(np.rint(stream.read_vector()), np.int32)
+
+
 def _flag(stream: Stream) -> bool:
     return True
 
@@ -64,7 +72,7 @@ _READERS: dict[str, Reader] = {
     ),
     **_tags(Stream.read_real, "Epsilon TargetRms Count DropoutProportion"),
     **_tags(Stream.read_bool, "AddLogStddev"),
-    **_tags(Stream.read_int_vector, "TimeOffsets RequiredTimeOffsets ColumnMap"),
+    **_tags(Stream.read_int_vector, "TimeOffsets RequiredTimeOffsets"),
     **_tags(_vector, "BiasParams Params Scales Offsets Bias StatsMean StatsVar"),
     **_tags(_matrix, "LinearParams"),
     # The rest matter only in training.
@@ -90,6 +98,7 @@ _READERS: dict[str, Reader] = {
 _READERS_BY_KIND: dict[str, dict[str, Reader]] = {
     "GeneralDropoutComponent": {"TestMode": _flag},
     "LinearComponent": {"Params": _matrix},
+    "PermuteComponent": {"ColumnMap": _column_map},
     "SpecAugmentTimeMaskComponent": {"TestMode": _flag},
     "TimeHeightConvolutionComponent": {"Offsets": Stream.read_int_pairs},
 }

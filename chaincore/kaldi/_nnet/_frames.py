@@ -27,16 +27,16 @@ class Frames(NamedTuple):
             return self.values[rows[0] : rows[-1] + 1 : step]
         return self.values[rows]
 
-    def at_or_zeros(self, times: Times) -> Floats:
-        present = np.isin(times, self.times)
-        return scatter(self.at(times[present]), present)
+    def padded(self, times: Times, padding: Floats) -> "Frames":
+        """At `times`, which include this one's, with the (dim,) `padding` at the new ones."""
+        return Frames(times, scatter(self.values, np.isin(times, self.times), padding))
 
 
-def scatter(values: Floats, present: Mask) -> Floats:
-    """`values` at the times where `present`, and zeros at the others."""
+def scatter(values: Floats, present: Mask, padding: Floats | float) -> Floats:
+    """`values` at the times where `present`, and `padding` at the others."""
     if present.all():
         return values
-    filled = np.zeros((len(present), *values.shape[1:]), np.float32)
+    filled = np.full((len(present), *values.shape[1:]), padding, np.float32)
     filled[present] = values
     return filled
 

@@ -65,7 +65,12 @@ class Node:
             return np.zeros((0, scope.batch, self.layer.output_dim), np.float32)
         parts = [term.evaluate(source_times, scope) for term in self.source]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-        return self.layer.propagate(Frames(source_times, values), times)
+        source = Frames(source_times, values)
+        if set(self.layer.offsets) != set(self.layer.required_offsets):
+            padding = [np.full(term.dim, term.constant, np.float32) for term in self.source]
+            read = np.unique(np.add.outer(times, self.layer.offsets))
+            source = source.padded(read, np.concatenate(padding))
+        return self.layer.propagate(source, times)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Layer:
 
     @property
     def required_offsets(self) -> Sequence[int]:
-        """At the other offsets, an input that cannot be computed counts as zeros."""
+        """At the other offsets, an input that cannot be computed is padded."""
         return self.offsets
 
     def propagate(self, source: Frames, times: Times) -> Floats:
@@ -169,7 +169,7 @@ class Convolution(Weighted):
         filters = self.weights.shape[2]
         height, start, stop = self.input_dim // filters, self.heights.start, self.heights.stop
         # One image for each output frame, with a row for each offset: times may be any set.
-        rows = np.stack([source.at_or_zeros(times + offset) for offset in self.offsets], axis=2)
+        rows = np.stack([source.at(times + offset) for offset in self.offsets], axis=2)
         images = rows.reshape(-1, len(self.offsets), height, filters)[:, :, max(0, start) : stop]
         padding = [[0, 0], [0, 0], [max(0, -start), max(0, stop - height)], [0, 0]]
         output = conv2d(images, self.weights, (1, self.height_stride), padding)
