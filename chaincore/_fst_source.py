@@ -11,7 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Protocol, cast
 
+import numpy as np
+
 from chaincore import _core
+from chaincore._arrays import ARC_DTYPE
 from chaincore._errors import FormatError
 from chaincore._gzip import gunzip
 
@@ -87,4 +90,7 @@ def _parse_archive_entry(path: Path, offset: int, acceptor: bool | None) -> _cor
         end = re.compile(rb"\n\r*\n|\r\r(?!\n)").search(archive, offset)
         if end is None:
             raise FormatError("the archive is cut short: no empty line ends the FST")
-        return _core.parse_fst(archive[offset : end.end()], acceptor)
+        text = archive[offset : end.end()]
+    if text.isspace():  # no start state, no arcs and no final costs
+        return -1, np.empty(0, ARC_DTYPE), np.empty(0, np.float32)
+    return _core.parse_fst(text, acceptor)

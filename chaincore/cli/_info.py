@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,25 +14,31 @@ from tqdm import tqdm
 from chaincore import Fst
 from chaincore.cli._console import printable
 from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._fsts import FST_FIRST_BYTE
-from chaincore.kaldi._input import is_command, open_stream
+from chaincore.kaldi._input import is_command, open_object, open_stream
+from chaincore.kaldi._other_files import SINGLE_FST, SINGLE_MATRIX, identify
 from chaincore.kaldi._specifier import Source, has_table_prefix
 from chaincore.kaldi._table import read_any
 from chaincore.kaldi._table_reader import read_table
 
-_TEXT_FST_START = re.compile(rb"(\xef\xbb\xbf)?\s*\d+[ \t]+\d")
+_TEXT_FST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(#[^\r\n]*[\r\n]\s*)*\d+[ \t]+\d")
 
 
 @click.command()
 @click.argument("file")
 @click.option("--allow-commands", is_flag=True, help="Run the commands found in an scp file.")
 def info(file: str, allow_commands: bool) -> None:
-    """Describe an FST, or a table of egs, matrices or FSTs.
+    """Describe an FST, a matrix, or a table of egs, matrices or FSTs.
 
     A table is read to its end, so this also finds damage.
     """
-    if _is_lone_fst(file):
+    kind = _kind_of(file)
+    if kind == SINGLE_FST:
         facts = _describe_fst(Fst.read(file))
+    elif kind == SINGLE_MATRIX:
+        with open_object(file) as stream:
+            facts = {"type": "matrix", **dict(_measure(stream.read_matrix()))}
+    elif kind:
+        raise click.ClickException(f"{file} is {kind}; info describes FSTs, matrices and tables")
     else:
         facts = _describe_table(Source.parse(file, allow_commands=allow_commands))
     width = max(map(len, facts))
@@ -39,15 +46,16 @@ def info(file: str, allow_commands: bool) -> None:
         click.echo(printable(f"{name:{width}}  {value}"))
 
 
-def _is_lone_fst(file: str) -> bool:
+def _kind_of(file: str) -> str | None:
+    """None for a table, and for what cannot be read twice."""
     if file == "-" or is_command(file) or has_table_prefix(file) or file.endswith(".scp"):
-        return False
+        return None
+    if Path(file).is_fifo():
+        return None
     with open_stream(file) as stream:
-        start = stream.peek_bytes(256)
-    if start.removeprefix(b"\0B").startswith((b"<TransitionModel>", b"<Nnet3>")):
-        raise click.ClickException(f"{file} is a model; info describes FSTs and tables")
-    is_named_so = file.endswith((".fst", ".fst.gz", ".fst.txt"))
-    return is_named_so or start[:1] == FST_FIRST_BYTE or bool(_TEXT_FST_START.match(start))
+        start = stream.peek_bytes(4096)
+    is_fst = file.endswith((".fst", ".fst.gz", ".fst.txt")) or _TEXT_FST_START.match(start)
+    return identify(start) or (SINGLE_FST if is_fst else None)
 
 
 def _describe_fst(fst: Fst) -> dict[str, object]:

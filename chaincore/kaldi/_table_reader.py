@@ -5,9 +5,13 @@ from contextlib import ExitStack, closing
 
 from chaincore._errors import FormatError
 from chaincore.kaldi._input import open_stream
+from chaincore.kaldi._other_files import identify
 from chaincore.kaldi._script import Fetcher, Value, read_script
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._stream import Stream
+
+# Few, since a pipe must bring them before its first entry can be given out.
+_TELLING_BYTES = 8
 
 
 def read_archive(
@@ -15,16 +19,19 @@ def read_archive(
 ) -> Iterator[tuple[str, int, Value]]:
     """(key, offset, value) for each entry. The offset is the one that an scp file would give."""
     with ExitStack() as stack:
-        key, offset, inside = None, 0, False
+        key, offset, inside, kind = None, 0, False, None
         try:
             stream = stack.enter_context(open_stream(source.rxfilename))
+            kind = identify(stream.peek_bytes(_TELLING_BYTES))
             while (next_key := stream.read_key()) is not None:
                 key, offset, inside = next_key, stream.offset, True
                 stream.read_header()
                 value = read_value(stream)
                 yield key, offset, value
-                offset, inside = stream.offset, False
+                offset, inside, kind = stream.offset, False, None
         except FormatError as error:
+            if kind:
+                raise FormatError(f"{source} is {kind}, and not a table") from None
             entry = "" if key is None else f"{'' if inside else 'after '}entry {key!r} at "
             raise type(error)(f"{source}, {entry}offset {offset}: {error}") from None
 

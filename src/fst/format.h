@@ -16,6 +16,8 @@ static_assert(std::endian::native == std::endian::little, "OpenFst files are lit
 
 inline constexpr std::string_view kFstMagic = "\xd6\xfd\xb2\x7e";
 inline constexpr float kNotFinal = std::numeric_limits<float>::infinity();
+inline constexpr const char* kLatticeAdvice =
+    "; Kaldi's `lattice-to-fst` makes FSTs of lattices, with their words as labels";
 
 // An arc of a `vector` or `const` file.
 struct StoredArc {

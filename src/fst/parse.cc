@@ -16,6 +16,30 @@ std::string excerpt(std::string_view bytes) {
   return "'" + shown + (bytes.size() > kLongest ? "...'" : "'");
 }
 
+namespace {
+
+// For a binary file that is not an FST.
+[[noreturn]] void refuse_binary(std::string_view file) {
+  using namespace std::string_view_literals;
+  if (file.starts_with("\x5c\xf3\xb2\x7e") || file.starts_with("\x5c\x51\x56\0"sv)) {
+    fail<FormatError>("this is a FAR file, which `farextract` unpacks into FSTs");
+  }
+  // An archive's entry is a key, a space, perhaps Kaldi's binary mark, and the value.
+  std::string_view value = file.substr(file.find(' ') + 1);
+  if (value.starts_with("\0B"sv)) value.remove_prefix(2);
+  if (value.starts_with(kFstMagic)) {
+    constexpr size_t kEndOfArcType = 40;
+    if (value.substr(0, kEndOfArcType).find("lattice") != value.npos) {
+      fail<FormatError>("this is a lattice archive", kLatticeAdvice);
+    }
+    fail<FormatError>("this is a Kaldi archive of FSTs; name one of them as file.ark:offset");
+  }
+  fail<FormatError>("this is neither an OpenFst binary file nor text; it begins with ",
+                    excerpt(file));
+}
+
+}  // namespace
+
 Fst parse_fst(std::string_view file, std::optional<bool> acceptor) {
   if (file.empty()) fail<FormatError>("the file is empty");
   if (file.starts_with(kFstMagic) || kFstMagic.starts_with(file)) return parse_binary_file(file);
@@ -26,10 +50,7 @@ Fst parse_fst(std::string_view file, std::optional<bool> acceptor) {
   if (file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff")) {
     fail<FormatError>("the text is UTF-16; save it as UTF-8");
   }
-  if (file.find('\0') != file.npos) {
-    fail<FormatError>("this is neither an OpenFst binary file nor text; it begins with ",
-                      excerpt(file), " (name an FST in a Kaldi archive as file.ark:offset)");
-  }
+  if (file.find('\0') != file.npos) refuse_binary(file);
   if (file.starts_with("\xef\xbb\xbf")) file.remove_prefix(3);
   return parse_text_fst(file, acceptor);
 }

@@ -46,6 +46,10 @@ Header read_header(ByteReader& reader) {
   header.num_arcs = reader.read<int64_t>(what);
   header.aligned = (flags & kIsAligned) || version == 1;
 
+  if (arc_type.find("lattice") != arc_type.npos) {
+    fail<FormatError>("found the arc type ", excerpt(arc_type), ". This is a lattice",
+                      kLatticeAdvice);
+  }
   if (arc_type != "standard" && arc_type != "log") {
     fail<FormatError>("the arc type ", excerpt(arc_type),
                       " is not supported; convert it with `fstmap --map_type=to_std`");

@@ -1,5 +1,6 @@
 // `fstprint` text. A line is `state [cost]`, or an arc: `src dst label [cost]` in an acceptor,
 // `src dst input output [cost]` otherwise. The first line's state is the start state.
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -13,7 +14,7 @@ namespace {
 struct Line {
   int64_t number = 0;
   size_t size = 0;
-  std::array<std::string_view, 5> fields;
+  std::array<std::string_view, 6> fields;  // one more than a line may have
 };
 
 // Calls visit(line) for each line that is not blank.
@@ -30,10 +31,7 @@ void for_each_line(std::string_view text, Visit visit) {
       const size_t begin = at;
       while (at < text.size() && !is_blank(text[at]) && !ends_line(text[at])) ++at;
       if (at == begin) break;
-      if (line.size == line.fields.size()) {
-        fail<FormatError>("line ", line.number, " has more than 5 columns, so this is not an FST");
-      }
-      line.fields[line.size++] = text.substr(begin, at - begin);
+      if (line.size < line.fields.size()) line.fields[line.size++] = text.substr(begin, at - begin);
     }
     if (line.size > 0) visit(line);
   }
@@ -46,6 +44,45 @@ std::optional<Number> to_number(std::string_view field) {
   const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
   if (error != std::errc() || end != field.data() + field.size()) return std::nullopt;
   return value;
+}
+
+// The third and fourth columns may be symbols, and `#0` is a common one.
+bool has_comment(const Line& line) {
+  for (size_t index = 0; index < line.size; ++index) {
+    const std::string_view field = line.fields[index];
+    if (!field.starts_with('#')) continue;
+    const bool ends_arc = line.size == 4 || (line.size == 5 && to_number<double>(line.fields[4]));
+    const bool is_symbol =
+        index == 2 ? to_number<int32_t>(field.substr(1)).has_value() : index == 3 && ends_arc;
+    if (!is_symbol) return true;
+  }
+  return false;
+}
+
+// A lattice's weight is `graph cost,acoustic cost`, and in a compact one `,transition-ids` follows.
+bool is_lattice_weight(std::string_view field) {
+  const size_t comma = field.find(',');
+  if (comma == field.npos) return false;
+  const std::string_view rest = field.substr(comma + 1);
+  return to_number<double>(field.substr(0, comma)) &&
+         to_number<double>(rest.substr(0, rest.find(',')));
+}
+
+// Refuses the lines of other formats, which the columns alone would let through or blame wrongly.
+void check_kind(const Line& line) {
+  if (has_comment(line)) {
+    fail<FormatError>("line ", line.number, " has a comment, which OpenFst's text cannot hold");
+  }
+  if (line.size > 5) {
+    fail<FormatError>("line ", line.number, " has more than 5 columns, so this is not an FST");
+  }
+  const std::string_view last = line.fields[line.size - 1];
+  if (line.size == 1 || line.size == 3 || !is_lattice_weight(last)) return;
+  const bool may_be_decimal = std::ranges::count(last, ',') == 1 && last.find('.') == last.npos;
+  fail<FormatError>(
+      "line ", line.number, ": expected a cost, found ", excerpt(last),
+      may_be_decimal ? ". This is a lattice, or it has decimal commas" : ". This is a lattice",
+      may_be_decimal ? "" : kLatticeAdvice);
 }
 
 template <class Number>
@@ -104,6 +141,7 @@ Arc parse_arc(const Line& line, bool acceptor) {
 }  // namespace
 
 Fst parse_text_fst(std::string_view text, std::optional<bool> acceptor) {
+  for_each_line(text, check_kind);
   if (!acceptor) acceptor = detect_acceptor(text);
   std::optional<int32_t> start;
   std::vector<Arc> arcs;

@@ -1,4 +1,5 @@
 import re
+import struct
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,26 @@ def test_damage_is_found(chaincore):
 
 def test_a_model_is_named_as_one(chaincore):
     chaincore("info", "final.mdl").assert_refused("final.mdl is a model")
+
+
+@pytest.mark.parametrize("contents", [b"\0BFM \4\1\0\0\0\4\2\0\0\0" + bytes(8), b" [\n  1 2 ]\n"])
+def test_a_lone_matrix(chaincore, contents):
+    Path("lda.mat").write_bytes(contents)
+    assert facts(chaincore("info", "lda.mat")) == {"type": "matrix", "rows": "1", "columns": "2"}
+    chaincore("info", "ark:lda.mat").assert_refused("lda.mat is a single matrix")
+
+
+@pytest.mark.parametrize(
+    ("contents", "phrase"),
+    [
+        (struct.pack("<iii", 2125656924, 1, 1) + b"k", "FAR file"),
+        (struct.pack("<iii", 5656924, 1, 1) + b"k", "FAR file"),
+        (b"utt \n0 1 1 0.69,-24.3,2_1\n1\n\n", "This is a lattice"),
+        (b"# my graph\n0 1 1\n1\n", "line 1 has a comment"),
+        (b"\0BFV \4\0\0\0\0", "a single vector"),
+        (b"PK\3\4", ".npz"),
+    ],
+)
+def test_other_files_are_named(chaincore, contents, phrase):
+    Path("file").write_bytes(contents)
+    chaincore("info", "file").assert_refused(phrase)
