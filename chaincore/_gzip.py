@@ -58,15 +58,20 @@ class Gunzipped(io.BufferedIOBase):
             )
         return data
 
+    def read(self, size: int | None = -1) -> bytes:
+        """With no size, all the rest as one object. With one, perhaps fewer bytes."""
+        if size is not None and size >= 0:
+            return self.read1(size)
+        self.begin_object()
+        return b"".join(iter(self.read1, b""))
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         with _reporting_damage():
             return self._unpacked.seek(offset, whence)
 
 
 def gunzip(packed: bytes) -> bytes:
-    file = Gunzipped(io.BytesIO(packed))
-    file.begin_object()
-    return b"".join(iter(file.read1, b""))
+    return Gunzipped(io.BytesIO(packed)).read()
 
 
 @contextmanager

@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 from chaincore import Supervision
 
 TILE = 16  # sequences that one thread takes through the graph together
-_LARGEST_BATCH = 1 << 26  # values; past this a batch ends with the tile that it is in
+# Sizes of a batch in values: sequences x the longest one's frames x pdfs.
+_SMALL_BATCH = 1 << 25  # up to this, any amount of padding will do
+_LARGE_BATCH = 1 << 26  # past this, a batch ends with the tile that it is in
+_LARGEST_BATCH = 1 << 28  # only a single eg may be larger
+_MOST_PADDED = 3  # times the frames that a batch really has
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,19 @@ class Batch:
         self.items.append(item)
         self.lengths += [item.output.shape[1]] * len(item.output)
 
+    def has_room_for(self, item: Item) -> bool:
+        sequences, frames, pdfs = item.output.shape
+        lengths = self.lengths + [frames] * sequences
+        allowed = max(_SMALL_BATCH, _MOST_PADDED * sum(lengths) * pdfs)
+        return bool(len(lengths) * max(lengths) * pdfs <= min(allowed, _LARGEST_BATCH))
+
     def is_full(self, size: int) -> bool:
         count = len(self.lengths)
         if count >= size:
             return True
         values = count * max(self.lengths) * self.items[0].output.shape[2]
         ends_tile = count % TILE < len(self.items[-1].output)
-        return ends_tile and values > _LARGEST_BATCH
+        return ends_tile and values > _LARGE_BATCH
 
     def supervision(self) -> Supervision:
         return Supervision.merge([item.sup for item in self.items]).with_lengths(self.lengths)
@@ -70,10 +80,12 @@ class Batch:
 
 
 def gather(items: Iterable[Item], size: int) -> Iterator[Batch]:
-    """Batches of about `size` sequences. The items of one name keep their order."""
+    """Batches of about `size` sequences, or fewer long ones. Items of one name keep their order."""
     open_batches: dict[tuple[str, int], Batch] = {}
     for item in items:
         kind = item.name, item.output.shape[2]
+        if kind in open_batches and not open_batches[kind].has_room_for(item):
+            yield open_batches.pop(kind)
         open_batches.setdefault(kind, Batch()).append(item)
         if open_batches[kind].is_full(size):
             yield open_batches.pop(kind)

@@ -1,6 +1,5 @@
 """chaincore compute-prob"""
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any, get_args
@@ -9,18 +8,20 @@ import click
 from tqdm import tqdm
 
 from chaincore import ChainOptions, DenominatorGraph, FormatError, Fst, build_info
+from chaincore._atomic import open_outputs
 from chaincore._denominator_graph import Boundary
 from chaincore.cli._batches import TILE
 from chaincore.cli._egs import expand_pattern, read_egs_or_fsts
-from chaincore.cli._kaldi_options import KaldiCommand
+from chaincore.cli._kaldi_options import KaldiCommand, config_files
 from chaincore.cli._model import open_model
-from chaincore.cli._per_sequence import open_per_sequence
+from chaincore.cli._overwrites import OverwriteGuard
+from chaincore.cli._per_sequence import add_per_sequence
 from chaincore.cli._scoring import Job, Writers, score
 from chaincore.cli._summary import FORMATS, explain_no_frames, format_totals, tell_problems
 from chaincore.kaldi._input import is_command, open_file
 from chaincore.kaldi._matrices import encode_matrix
 from chaincore.kaldi._specifier import Destination, Source
-from chaincore.kaldi._table_writer import open_table_writer
+from chaincore.kaldi._table_writer import add_table
 
 _Command = Callable[..., None]
 _POSITIVE = click.IntRange(min=1)
@@ -88,13 +89,20 @@ def compute_prob(
 
     Kaldi's other options, and --config=FILE, are accepted where they cannot change the result.
     """
-    sources = [source for pattern in egs for source in expand_pattern(pattern, allow_commands)]
-    tables = [table for table in (write_derivs, write_den_posteriors) if table is not None]
-    targets = [per_sequence, *(Destination.parse(table).archive for table in tables)]
-    on_cluster = scheduler is not None or (jobs > 1 and len(sources) > 1)
+    tables = [
+        None if w is None else Destination.parse(w) for w in (write_derivs, write_den_posteriors)
+    ]
+    targets = [name for table in tables if table for name in table.wxfilenames]
+    guard = OverwriteGuard([per_sequence, *targets] if per_sequence else targets)
+
+    sources = [guard.watch(each) for name in egs for each in expand_pattern(name, allow_commands)]
     inputs = [Source.parse(name).rxfilename for name in (model, den_fst, xent_outputs) if name]
-    _check_files(inputs + [source.rxfilename for source in sources], targets)
-    if on_cluster and (tables or any(source.rxfilename == "-" for source in sources)):
+    for file in (*inputs, *config_files()):
+        guard.check(file)
+    if [*inputs, *(source.rxfilename for source in sources)].count("-") > 1:
+        raise click.UsageError("only one argument can be read from standard input")
+    on_cluster = scheduler is not None or (jobs > 1 and len(sources) > 1)
+    if on_cluster and (targets or any(source.rxfilename == "-" for source in sources)):
         raise click.UsageError(
             "--jobs and --scheduler can neither read standard input nor write tables of matrices"
         )
@@ -105,7 +113,7 @@ def compute_prob(
             model,
             xent_outputs=xent_outputs,
             wants_xent=opts.xent_regularize != 0,
-            allow_commands=allow_commands,
+            open_source=lambda name: guard.watch(Source.parse(name, allow_commands=allow_commands)),
             num_threads=num_threads,
         ),
         opts=opts,
@@ -116,7 +124,11 @@ def compute_prob(
         device=device,
     )
     with ExitStack() as stack:
-        writers = _open_writers(stack, per_sequence, write_derivs, write_den_posteriors)
+        outputs = stack.enter_context(open_outputs())
+        writers = Writers(
+            add_per_sequence(outputs, per_sequence) if per_sequence else None,
+            *(add_table(outputs, table, encode_matrix) if table else None for table in tables),
+        )
         if on_cluster:
             from chaincore.cli._cluster import score_on_cluster
 
@@ -128,19 +140,7 @@ def compute_prob(
         if not any(totals.tot_weight for totals in tally.scorer.totals.values()):
             raise click.ClickException(explain_no_frames(tally, output_name))
     tell_problems(tally)
-    click.echo(format_totals(tally, style), err="-" in targets)
-
-
-def _check_files(inputs: list[Any], outputs: list[Any]) -> None:
-    if inputs.count("-") > 1:
-        raise click.UsageError("only one argument can be read from standard input")
-    taken = {os.path.realpath(name) for name in inputs if name != "-"}
-    for name in outputs:
-        if name is None or name == os.devnull or name.startswith("|"):
-            continue
-        if os.path.realpath(name) in taken:
-            raise click.UsageError(f"{name} would be written, but is also another input or output")
-        taken.add(os.path.realpath(name))
+    click.echo(format_totals(tally, style), err=guard.takes_standard_output)
 
 
 def _read_denominator(rxfilename: str, boundary: Boundary) -> DenominatorGraph:
@@ -151,14 +151,3 @@ def _read_denominator(rxfilename: str, boundary: Boundary) -> DenominatorGraph:
             return DenominatorGraph(Fst.read(file.read()), boundary=boundary)
     except FormatError as error:
         raise FormatError(f"DEN_FST: {error}") from None
-
-
-def _open_writers(
-    stack: ExitStack, per_sequence: str | None, derivs: str | None, den_posteriors: str | None
-) -> Writers:
-    sequence = stack.enter_context(open_per_sequence(per_sequence)) if per_sequence else None
-    tables = [
-        stack.enter_context(open_table_writer(table, encode_matrix)) if table else None
-        for table in (derivs, den_posteriors)
-    ]
-    return Writers(sequence, *tables)

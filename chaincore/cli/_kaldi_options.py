@@ -1,10 +1,11 @@
 """Lets a command take the options of nnet3-chain-compute-prob as a recipe writes them."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
+
+from chaincore.cli._console import tell
 
 # These steer Kaldi's compiler, threads and messages, and cannot change a figure.
 _IDLE_PREFIXES = ("--compiler.", "--computation.", "--optimization.")
@@ -20,6 +21,7 @@ _IDLE = {
 # These are supported at Kaldi's defaults only.
 _ONLY_TRUE = {"--batchnorm-test-mode", "--dropout-test-mode"}
 _ONLY_ZERO = {"--lwf-scale", "--lwf-den-scale"}
+_CONFIG_FILES = "chaincore.config_files"
 
 
 class KaldiCommand(click.Command):
@@ -27,17 +29,30 @@ class KaldiCommand(click.Command):
         end = args.index("--") if "--" in args else len(args)
         options = [*_read_configs(args[:end]), *(arg for arg in args[:end] if not _is_config(arg))]
         kept = [_respell(arg) for arg in options if not _is_idle(_respell(arg))]
-        return super().parse_args(ctx, kept + args[end:])
+        ctx.meta[_CONFIG_FILES] = _config_paths(args[:end])
+        rest = super().parse_args(ctx, kept + args[end:])
+        use_gpu = dict(_respell(arg).partition("=")[::2] for arg in options).get("--use-gpu", "no")
+        if use_gpu.lower() not in ("no", "false", "f", "0") and ctx.params.get("device") == "cpu":
+            tell("warning", "--use-gpu has no effect, and the CPU is used; give --device=cuda")
+        return rest
+
+
+def config_files() -> list[Path]:
+    """The running command's --config files."""
+    return list(click.get_current_context().meta.get(_CONFIG_FILES, []))
 
 
 def _is_config(arg: str) -> bool:
     return arg.startswith("--config=")
 
 
+def _config_paths(args: list[str]) -> list[Path]:
+    return [Path(arg.partition("=")[2]) for arg in args if _is_config(arg)]
+
+
 def _read_configs(args: list[str]) -> Iterator[str]:
     """The options in --config files, one a line. They go first, so the command line wins."""
-    for arg in filter(_is_config, args):
-        path = Path(arg.partition("=")[2])
+    for path in _config_paths(args):
         for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
             name, equals, value = line.partition("#")[0].strip().partition("=")
             if name.startswith("--"):
@@ -56,8 +71,15 @@ def _is_idle(arg: str) -> bool:
     name, _, value = arg.partition("=")
     if name in _ONLY_TRUE and value.lower() not in ("", "true", "t", "1"):
         raise click.UsageError(f"{arg} is not supported: models always run in test mode")
-    if name in _ONLY_ZERO and not re.fullmatch(r"[-+]?[0.]+", value):
+    if name in _ONLY_ZERO and not _is_zero(value):
         raise click.UsageError(
             f"{arg} is not supported: there is no learning-without-forgetting term"
         )
     return name in _IDLE | _ONLY_TRUE | _ONLY_ZERO or name.startswith(_IDLE_PREFIXES)
+
+
+def _is_zero(value: str) -> bool:
+    try:
+        return float(value) == 0
+    except ValueError:
+        return False

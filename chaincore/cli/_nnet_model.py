@@ -29,6 +29,11 @@ class NnetModel:
                 outputs = dict(pair for same in alike.values() for pair in self._run(nnet, same))
                 yield from ((eg, outputs.pop(eg)) for eg in window)
 
+    def unused_inputs(self, eg: ChainExample) -> list[str]:
+        # Kaldi keeps the targets of learning without forgetting among an eg's inputs.
+        known = {*self.graph.input_dims, "__LWF-posteriors"}
+        return [name for name in eg.inputs if name not in known]
+
     def for_workers(self) -> "NnetModel":
         return self
 

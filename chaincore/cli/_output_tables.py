@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -33,7 +34,11 @@ class OutputTables:
 
     @classmethod
     def open(
-        cls, outputs: str, xent_outputs: str | None, wants_xent: bool, allow_commands: bool
+        cls,
+        outputs: str,
+        xent_outputs: str | None,
+        wants_xent: bool,
+        open_source: Callable[[str], Source],
     ) -> "OutputTables":
         if wants_xent and xent_outputs is None:
             tell("warning", "cross-entropy is not scored: --xent-regularize needs --xent-outputs")
@@ -41,7 +46,7 @@ class OutputTables:
             {
                 suffix: Path(argument)
                 if argument.endswith(".npz") and not has_table_prefix(argument)
-                else Source.parse(argument, allow_commands=allow_commands)
+                else open_source(argument)
                 for suffix, argument in (("", outputs), ("-xent", xent_outputs))
                 if argument is not None
             }
@@ -61,6 +66,9 @@ class OutputTables:
                 else:
                     batch = len(eg.supervisions[name])
                     yield eg, {node: _by_sequence(x, batch, eg.key) for node, x in found.items()}
+
+    def unused_inputs(self, eg: ChainExample) -> list[str]:
+        return []
 
     def for_workers(self) -> "OutputTables":
         return OutputTables({suffix: _portable(table) for suffix, table in self.tables.items()})
@@ -90,16 +98,27 @@ def _open_npz(path: Path) -> Iterator[_Find]:
         if f"{key}.npy" not in members:
             return None
         try:
-            with archive.open(f"{key}.npy") as file:
+            with _blaming_damage(path), archive.open(f"{key}.npy") as file:
                 return np.lib.format.read_array(file)
+        except FormatError:
+            raise
         except ValueError as error:
             raise FormatError(f"{path}, entry {key!r}: {error}") from None
 
+    with _blaming_damage(path):
+        archive = zipfile.ZipFile(path)
+    with archive:
+        members = Counter(archive.namelist())
+        if twice := [name.removesuffix(".npy") for name, count in members.items() if count > 1]:
+            raise FormatError(f"{path} has the key {twice[0]!r} twice")
+        yield find
+
+
+@contextmanager
+def _blaming_damage(path: Path) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = set(archive.namelist())
-            yield find
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise FormatError(f"{path} is damaged, or not an .npz file: {error}") from None
 
 

@@ -2,12 +2,12 @@
 
 import codecs
 import csv
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 from chaincore import Status
-from chaincore.kaldi._table_writer import open_output
+from chaincore._atomic import Outputs
+from chaincore.kaldi._output import open_output
 
 
 class SequenceScore(NamedTuple):
@@ -18,17 +18,15 @@ class SequenceScore(NamedTuple):
     status: Status
 
 
-@contextmanager
-def open_per_sequence(path: str) -> Iterator[Callable[[SequenceScore], None]]:
+def add_per_sequence(outputs: Outputs, path: str) -> Callable[[SequenceScore], None]:
     """Gives a function that writes one row: with commas if `path` ends in .csv, else tabs."""
-    with open_output(path) as file:
-        rows = csv.writer(
-            codecs.getwriter("utf-8")(file, "surrogateescape"),
-            delimiter="," if path.lower().endswith(".csv") else "\t",
-            lineterminator="\n",
-        )
-        rows.writerow(["key", "frames", "numerator", "denominator", "objective", "status"])
-        yield lambda score: rows.writerow(_cells(score))
+    rows = csv.writer(
+        codecs.getwriter("utf-8")(open_output(outputs, path), "surrogateescape"),
+        delimiter="," if path.lower().endswith(".csv") else "\t",
+        lineterminator="\n",
+    )
+    rows.writerow(["key", "frames", "numerator", "denominator", "objective", "status"])
+    return lambda score: rows.writerow(_cells(score))
 
 
 def _cells(score: SequenceScore) -> list[object]:

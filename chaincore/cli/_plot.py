@@ -9,6 +9,7 @@ import click
 from chaincore._atomic import atomic_write
 from chaincore._extras import import_extra
 from chaincore.cli._console import count_of, tell
+from chaincore.cli._overwrites import OverwriteGuard
 
 _LOG_NAME = re.compile(r"compute_prob_(train|valid)\.(\d+|final|combined)\.log")
 _FIGURE = re.compile(
@@ -34,17 +35,24 @@ def plot(directory: Path, output: Path) -> None:
 
     DIR, or DIR/log, holds compute_prob_train.N.log and compute_prob_valid.N.log.
     """
+    guard = OverwriteGuard([output])
+    for log in _logs(directory):
+        guard.check(log)
     figure = draw(read_curves(directory))
     with atomic_write(output) as file:
         figure.savefig(file, format=output.suffix[1:] or "png", dpi=150)
-    click.echo(f"Wrote {click.format_filename(output)}")
+    click.echo(f"Wrote {click.format_filename(output)}", err=guard.takes_standard_output)
+
+
+def _logs(directory: Path) -> list[Path]:
+    pattern = "compute_prob_*.log"
+    return sorted(directory.glob(pattern)) or sorted(directory.glob(f"log/{pattern}"))
 
 
 def read_curves(directory: Path) -> Curves:
-    pattern = "compute_prob_*.log"
     curves: Curves = {}
     unfinished = []
-    for path in sorted(directory.glob(pattern)) or sorted(directory.glob(f"log/{pattern}")):
+    for path in _logs(directory):
         if not (match := _LOG_NAME.fullmatch(path.name)):
             continue
         iteration = int(match[2]) if match[2].isdigit() else "final"

@@ -54,17 +54,21 @@ class Writers:
 
 def score(job: Job, egs: Iterable[ChainExample], writers: Writers) -> Tally:
     tally = Tally(job.new_scorer())
-    items = (
-        item
-        for eg, outputs in job.model.run(_select(egs, job.output_name, tally))
-        for item in _pair(eg, outputs, tally)
-    )
-    for batch in gather(items, job.batch_size):
+    for batch in gather(_items(job, egs, tally), job.batch_size):
         # The library's warnings give places in a batch; the tally has the keys.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ChainWarning)
             _score_batch(job, batch, tally, writers)
     return tally
+
+
+def _items(job: Job, egs: Iterable[ChainExample], tally: Tally) -> Iterator[Item]:
+    for eg, outputs in job.model.run(_select(egs, job.output_name, tally)):
+        tally.remarks.update(
+            f"the egs have the input {name!r}, which the model lacks; were they made for another?"
+            for name in job.model.unused_inputs(eg)
+        )
+        yield from _pair(eg, outputs, tally)
 
 
 def _select(egs: Iterable[ChainExample], name: str | None, tally: Tally) -> Iterator[ChainExample]:

@@ -1,5 +1,6 @@
 """Opens what Kaldi calls an rxfilename: a file, `file:offset`, `-` or `command |`."""
 
+import errno
 import io
 import os
 import re
@@ -92,6 +93,8 @@ def open_file(rxfilename: Name) -> Iterator[Any]:
     with ExitStack() as stack:
         file: Any
         if rxfilename == "-":
+            if sys.stdin is None:
+                raise OSError(errno.EBADF, "it is closed", "standard input")
             file = io.BufferedReader(sys.stdin.buffer)
             stack.callback(file.detach)
         elif is_command(rxfilename):

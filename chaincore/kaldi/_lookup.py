@@ -20,7 +20,8 @@ from chaincore.kaldi._table_reader import read_table
 class MatrixLookup:
     """Reads on until the key turns up, and notes where the entries on the way are.
 
-    A matrix that a pipe brings too early waits in a temporary file.
+    A matrix that a pipe brings too early waits in a temporary file. A key may come twice
+    only if it is asked for each time it comes: otherwise nothing tells which matrix is meant.
     """
 
     def __init__(self, source: Source, resources: ExitStack) -> None:
@@ -36,6 +37,7 @@ class MatrixLookup:
         )
         self._fetcher = resources.enter_context(closing(Fetcher()))
         self._passed: dict[str, str | int] = {}  # a location, or an offset in the waiting room
+        self._seen: dict[str, str | None] = {}  # every key so far, and its location if it has one
         self._waiting_room: IO[bytes] | None = None
         self._whole_table: Table | None = None
 
@@ -44,9 +46,9 @@ class MatrixLookup:
             return self._load(key, self._passed[key])
         for next_key, entry in self._entries:
             if next_key == key:
+                self._seen[key] = entry if isinstance(entry, str) else None
                 return self._load(key, entry)
-            if next_key in self._passed:
-                raise FormatError(f"{self._source} has the key {next_key!r} twice, out of order")
+            self._note_unasked(next_key, entry)
             self._passed[next_key] = entry if isinstance(entry, str) else self._set_aside(entry)
         if not self._is_seekable:
             return None
@@ -56,8 +58,14 @@ class MatrixLookup:
         return self._whole_table.get(key)
 
     def check_the_rest(self) -> None:
-        for _ in self._entries:
-            pass
+        for key, entry in self._entries:
+            self._note_unasked(key, entry)
+
+    def _note_unasked(self, key: str, entry: str | Matrix) -> None:
+        location = entry if isinstance(entry, str) else None
+        if key in self._seen and (location is None or location != self._seen[key]):
+            raise FormatError(f"{self._source} has the key {key!r} twice")
+        self._seen[key] = location
 
     def _set_aside(self, matrix: Matrix) -> int:
         if self._waiting_room is None:

@@ -25,7 +25,7 @@ from chaincore.kaldi._stream import Stream
 Value = TypeVar("Value")
 
 _LONGEST_LINE = 1 << 20
-_SPAN = r"(?:(\d{1,18}):(\d{1,18})|:)"
+_SPAN = r" *(?:(\d{1,18}) *: *(\d{1,18})|:) *"
 _RANGE = re.compile(rf"(.+)\[{_SPAN}(?:,{_SPAN})?\]")
 # As in an archive, only ASCII white space ends a key.
 _GAP = re.compile(r"\s+", re.ASCII)
@@ -68,9 +68,10 @@ def _parse_line(line: str, number: int, source: Source) -> tuple[str, str]:
             f"line {number} would run the command {location!r}; if you trust the file, "
             "pass allow_commands=True (--allow-commands)"
         )
-    if source.directory is None:
-        return key, location
-    return key, f"{anchor(rxfilename, source.directory)}{location[len(rxfilename) :]}"
+    placed = rxfilename if source.directory is None else str(anchor(rxfilename, source.directory))
+    if source.check_entry:
+        source.check_entry(placed)
+    return key, placed + location[len(rxfilename) :]
 
 
 def _without_range(location: str) -> str:

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from chaincore._atomic import file_id
 from chaincore.kaldi._input import Name, anchor
 
 # These tune Kaldi's own buffering or forgive damage. Here they change nothing.
@@ -39,6 +41,7 @@ class Source:
     is_script: bool
     allow_commands: bool = False  # inside the scp file
     directory: Path | None = None  # of the scp file's relative paths, if not the working one
+    check_entry: Callable[[str], None] | None = None  # is given each file that the scp file names
 
     @classmethod
     def parse(cls, rspecifier: Name, *, allow_commands: bool = False) -> "Source":
@@ -65,17 +68,27 @@ class Destination:
     archive: Name
     script: str | None
     binary: bool
+    flushes: bool  # after each entry
 
     @classmethod
     def parse(cls, wspecifier: Name) -> "Destination":
         options, target = _split(wspecifier, _WRITE_OPTIONS)
+        # Of two options that disagree, the later one holds, as in Kaldi.
+        place = {option: index for index, option in enumerate(options)}
+        binary = place.get("b", -1) >= place.get("t", -1)
+        flushes = place.get("f", -1) > place.get("nf", -1)
         if "scp" not in options:
-            return cls(target, None, "t" not in options)
+            return cls(target, None, binary, flushes)
         archive, _, script = os.fspath(target).partition(",")
+        script = script.strip()
         if [kind for kind in options if kind in _KINDS] != ["ark", "scp"] or not script:
             raise ValueError(f"expected ark,scp:ARCHIVE,SCRIPT to write an scp, got {wspecifier!r}")
         if archive == "-" or archive.startswith("|") or archive.endswith(".gz"):
             raise ValueError(f"an scp file can only point into a plain file, not {archive!r}")
-        if Path(archive).resolve() == Path(script).resolve():
+        if file_id(archive) == file_id(script):
             raise ValueError(f"{wspecifier!r} gives the archive and the scp file the same name")
-        return cls(archive, script.strip(), "t" not in options)
+        return cls(archive, script, binary, flushes)
+
+    @property
+    def wxfilenames(self) -> list[Name]:
+        return [self.archive] if self.script is None else [self.archive, self.script]

@@ -3,13 +3,15 @@
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from chaincore._atomic import check_writable, open_outputs
 from chaincore._errors import FormatError
 from chaincore._fst import Fst
+from chaincore._signals import signals_postponed
 from chaincore.prepare._description import parse_description
 from chaincore.prepare._topology import Pdf
 
@@ -17,21 +19,25 @@ DESCRIPTION = "graphs.json"
 PHONE_LM = "phone_lm.fst"
 DENOMINATOR = "den.fst"
 PDF_TABLE = "pdfs.txt"
+FILES = (DESCRIPTION, PHONE_LM, DENOMINATOR, PDF_TABLE)
 
 
 def check_replaceable(folder: str | os.PathLike[str]) -> None:
     """Saving replaces the whole folder, so it must hold nothing but an earlier save."""
     path = Path(folder)
-    if not path.exists():
+    try:
+        names = {entry.name for entry in path.iterdir()}
+    except FileNotFoundError:
         return
-    names = {entry.name for entry in path.iterdir()}
     if DESCRIPTION in names:
-        names -= {DESCRIPTION, PHONE_LM, DENOMINATOR, PDF_TABLE}
+        names -= set(FILES)
     if names:
         raise FileExistsError(
             f"{folder} holds {min(names)!r}, which saving there would delete; "
             "name a new or empty folder"
         )
+    for name in FILES:
+        check_writable(path / name)
 
 
 def read_folder(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], Fst]:
@@ -65,22 +71,23 @@ def write_folder(
 
 
 def _replace_folder(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> None:
+    """The folder itself stays: it may be a working directory or a mount point, and has a mode."""
     check_replaceable(folder)
-    target = Path(folder).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".graphs-", dir=target.parent) as scratch:
-        new, old = Path(scratch) / "new", Path(scratch) / "old"
-        new.mkdir()
-        for name, content in files.items():
-            (new / name).write_bytes(content)
-        try:
-            if target.exists():
-                target.rename(old)
-            new.rename(target)
-        except BaseException:
-            if old.exists():
-                old.rename(target)
-            raise
+    target = Path(os.path.realpath(folder))
+    with signals_postponed(), ExitStack() as undo:
+        for missing in reversed([path for path in (target, *target.parents) if not path.exists()]):
+            missing.mkdir(exist_ok=True)
+            undo.callback(_remove_if_empty, missing)
+        with open_outputs() as outputs:
+            for name, content in files.items():
+                # A link may lead into another experiment's graphs.
+                outputs.open(Path(folder) / name, follow_link=False).write(content)
+        undo.pop_all()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def pdf_table(pdfs: Sequence[Pdf], *, biphone: bool) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -275,3 +276,65 @@ def test_a_damaged_npz_file(compute_prob):
 def test_an_output_that_no_eg_has_is_named(chaincore):
     run = chaincore("compute-prob", "--output-name=foo", "final.mdl", "den.fst", "egs.ark")
     run.assert_refused("nothing was scored", "'foo'")
+
+
+def batch_lengths(lengths, pdfs=3592):
+    items = [Item("k", "output", None, np.broadcast_to(0.0, (1, n, pdfs)), None) for n in lengths]
+    return [batch.lengths for batch in gather(items, 64)]
+
+
+def test_a_batchs_memory_follows_its_frames():
+    assert batch_lengths([100] * 63 + [6000]) == [[100] * 63, [6000]]
+    for lengths in ([6000] + [100] * 63, [100, 6000] * 20, [20_000] * 20):
+        batches = batch_lengths(lengths)
+        assert [length for batch in batches for length in batch] == lengths
+        for batch in batches:
+            assert len(batch) * max(batch) <= min(3 * sum(batch), 2**28 / 3592)
+    assert batch_lengths([10**6] * 2) == [[10**6]] * 2
+
+
+@pytest.mark.parametrize("model", ["ark:t.ark", "scp:t.scp", "ark:cat t.ark |"])
+@pytest.mark.parametrize("place", [0, 1, 16])
+def test_a_key_twice_among_the_outputs(compute_prob, model, place):
+    outputs = list(kaldi.read_matrices("output.ark"))
+    outputs.insert(place, ("valid00000-0", np.zeros((24, 96))))
+    kaldi.write_matrices("ark,scp:t.ark,t.scp", outputs)
+    compute_prob(model=model).assert_refused("'valid00000-0' twice")
+
+
+def test_a_key_may_repeat_where_it_is_clear_what_is_meant(compute_prob):
+    run = compute_prob(model="ark:cat output.ark output.ark |", egs="ark:cat egs.ark egs.ark |")
+    assert figures(run)["output"] == pytest.approx(KALDI["output"], abs=1e-6)
+    kaldi.write_matrices("ark,scp:t.ark,t.scp", kaldi.read_matrices("output.ark"))
+    run = compute_prob(model="scp:cat t.scp t.scp |")
+    assert figures(run)["output"] == pytest.approx(KALDI["output"], abs=1e-6)
+
+
+def test_a_key_twice_in_an_npz_file(compute_prob):
+    np.savez("y.npz", **dict(kaldi.read_matrices("output.ark")))
+    with zipfile.ZipFile("y.npz", "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
+        archive.writestr("valid00000-0.npy", archive.read("valid00000-0.npy"))
+    compute_prob(model="y.npz").assert_refused("'valid00000-0' twice")
+
+
+def test_the_damaged_one_of_two_npz_files_is_blamed(compute_prob):
+    np.savez("good.npz", **dict(kaldi.read_matrices("output.ark")))
+    data = Path("good.npz").read_bytes()
+    Path("bad.npz").write_bytes(data[:500] + b"oops" + data[504:])
+    for first, second in (("bad.npz", "good.npz"), ("good.npz", "bad.npz")):
+        compute_prob(f"--xent-outputs={second}", model=first).assert_refused("bad.npz is damaged")
+
+
+@pytest.mark.parametrize(
+    ("option", "warns"),
+    [("--use-gpu=yes", 1), ("--use_gpu=wait", 1), ("--use-gpu=no", 0), ("--lwf-scale=0e0", 0)],
+)
+def test_asking_for_a_gpu_in_kaldis_way(compute_prob, option, warns):
+    run = compute_prob(option)
+    assert figures(run)["output"] == pytest.approx(KALDI["output"], abs=1e-6)
+    assert run.err.count("--device") == run.err.count("\n") == warns
+
+
+def test_a_gzipped_denominator_from_a_command(compute_prob):
+    run = compute_prob(den="gzip -c den.fst |")
+    assert figures(run)["output"] == pytest.approx(KALDI["output"], abs=1e-6)

@@ -209,3 +209,24 @@ def test_open_table_refuses_what_it_cannot_index():
     Path("cut.ark").write_bytes((DEMO / "output.ark").read_bytes()[:-1])
     with pytest.raises(cc.FormatError, match="cut short"):
         kaldi.open_table("cut.ark")
+
+
+def test_a_range_may_have_spaces():
+    Path("r.scp").write_text("a m.ark:5[0:0, 1:2]\n")
+    assert read("r.scp") == {"a": [[1, 2]]}
+
+
+@pytest.mark.parametrize(("options", "is_binary"), [("t,b", True), ("b,t", False), ("f", True)])
+def test_the_later_of_text_and_binary_holds(options, is_binary):
+    kaldi.write_matrices(f"ark,{options}:o", MATRICES)
+    assert Path("o").read_bytes().startswith(b"utt0 \0B") == is_binary
+
+
+@pytest.mark.parametrize(("options", "flushes"), [("f", True), ("f,nf", False), ("b", False)])
+def test_flushing_after_each_entry(options, flushes):
+    def entries():
+        yield "k", [[1]]
+        assert Path("o").read_bytes() == (b"k  [\n  1 ]\n" if flushes else b"")
+
+    with Path("o").open("wb") as file:
+        kaldi.write_matrices(f"ark,{options},t:/dev/fd/{file.fileno()}", entries())

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -115,3 +116,14 @@ def test_models_and_egs_that_do_not_go_together(compute_prob, tmp_path):
     compute_prob("--xent-regularize=0.1", model=other).assert_refused("no output 'output-xent'")
     kaldi.write_fsts("ark:num.fsts", [("a", Fst.from_arcs([(0, 0, 1, 0.0)], {0: 0.0}))])
     compute_prob(model="final.mdl", egs="ark:num.fsts").assert_refused("not bare FSTs")
+
+
+@pytest.mark.parametrize(("name", "warns"), [(b"ivector", True), (b"__LWF-posteriors", False)])
+def test_an_input_that_the_model_lacks(compute_prob, name, warns):
+    Path("egs.ark").write_bytes(Path("egs.ark").read_bytes().replace(b"ivector", name))
+    Path("plain.raw").write_text(
+        "<Nnet3>\ninput-node name=input dim=13\n"
+        "output-node name=output input=Append(input, Const(0, 83))\n<NumComponents> 0 </Nnet3>"
+    )
+    run = compute_prob(model="plain.raw")
+    assert len(run.json["warnings"]) == run.err.count("the input 'ivector'") == warns
