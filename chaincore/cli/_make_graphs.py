@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from chaincore.cli._console import printable
+from chaincore.cli._overwrites import OverwriteGuard
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -13,7 +14,9 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command("make-graphs")
 @click.argument("text", type=_FILE)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--lexicon", type=_FILE, help="Lines of 'WORD PHONE ...'.")
+@click.option("--lexicon", type=_FILE, help="Lines of 'WORD [PROBABILITY] PHONE ...'.")
+@click.option("--encoding", metavar="NAME", default="utf-8", help="Of TEXT and the lexicon.")
+@click.option("--lexicon-encoding", metavar="NAME", help="Of the lexicon, if it differs.")
 @click.option(
     "--units",
     type=click.Choice(["characters", "tokens", "ids"]),
@@ -48,20 +51,32 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     default=0.0,
     help="A count added to each LM state, so that new transcripts have a path.",
 )
-def make_graphs(text: Path, folder: Path, units: str | None, **options: Any) -> None:
+def make_graphs(
+    text: Path,
+    folder: Path,
+    units: str | None,
+    encoding: str,
+    lexicon_encoding: str | None,
+    **options: Any,
+) -> None:
     """Make the graphs for training from transcripts.
 
     TEXT has lines of 'UTTERANCE-ID WORD ...'. FOLDER gets den.fst, the table of pdfs, and what
     chaincore.prepare.GraphCompiler.load needs to build numerators. It gets no decoding graph.
     """
     # Imported here, since the other commands must run without the `prepare` extra.
-    from chaincore.prepare import GraphCompiler, read_transcripts
-    from chaincore.prepare._folder import check_replaceable
+    from chaincore.prepare import GraphCompiler, read_lexicon, read_transcripts
+    from chaincore.prepare._folder import FILES, check_replaceable
 
     if units and options["lexicon"]:
         raise click.UsageError("give either --lexicon or --units, not both")
     check_replaceable(folder)
-    transcripts: dict[str, Any] = read_transcripts(text)
+    guard = OverwriteGuard(folder / name for name in FILES)
+    for path in filter(None, (text, options["lexicon"])):
+        guard.check(path)
+    transcripts: dict[str, Any] = read_transcripts(text, encoding=encoding)
+    if options["lexicon"]:
+        options["lexicon"] = read_lexicon(options["lexicon"], encoding=lexicon_encoding or encoding)
     if units == "tokens":
         transcripts = {key: line.split() for key, line in transcripts.items()}
     elif units == "ids":

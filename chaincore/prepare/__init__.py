@@ -2,8 +2,10 @@
 
 from chaincore._pickling import publish as _publish
 from chaincore.prepare._compiler import GraphCompiler
+from chaincore.prepare._lexicon_file import read_lexicon
 from chaincore.prepare._normalization import make_normalization_fst
-from chaincore.prepare._text_files import read_lexicon, read_transcripts
+from chaincore.prepare._pronunciation import Pronunciation
+from chaincore.prepare._text_files import read_transcripts
 from chaincore.prepare._topology import Pdf, PhoneSegment
 from chaincore.prepare._training_graphs import TrainingGraphConverter
 
@@ -11,6 +13,7 @@ __all__ = [
     "GraphCompiler",
     "Pdf",
     "PhoneSegment",
+    "Pronunciation",
     "TrainingGraphConverter",
     "make_normalization_fst",
     "read_lexicon",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from chaincore import DenominatorGraph, Supervision
@@ -29,11 +29,18 @@ from chaincore.prepare._topology import (
     ctc_topology,
     phone_segments,
 )
+from chaincore.prepare._unknown_words import WordCount
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from chaincore import Alignment
+
+_ESTIMATE_AGAIN = "estimate the graphs with this transcript too, or with smoothing above 0"
+_EMPTY_TRANSCRIPT = (
+    "the transcript is empty, and in the chain topology every frame needs a phone: "
+    "leave the utterance out, or estimate the graphs with `silence`"
+)
 
 
 class GraphCompiler(PicklesAsArguments):
@@ -83,7 +90,7 @@ class GraphCompiler(PicklesAsArguments):
             transcripts: one for each utterance, or {utterance id: transcript}. With a lexicon, a
                 transcript is a string or a sequence of words. Without one, the phones are a
                 string's characters, or a sequence's tokens or ids.
-            lexicon: {word: pronunciations}, or the path of a `lexicon.txt`.
+            lexicon: {word: pronunciations}, or the path of a file for `read_lexicon`.
             topology: "chain" (a pdf to enter a phone and one to stay in it) or "ctc".
             context: "biphone" or "monophone", for the chain topology. CTC has no context.
             order: the n of the n-gram phone LM.
@@ -92,7 +99,8 @@ class GraphCompiler(PicklesAsArguments):
             smoothing: a count added to each LM state and shared among all phones, so that every
                 transcript has a path. At 0 there are arcs only for what was seen.
             silence: a phone that may come before, between and after words.
-            oov: the word of the lexicon that stands in for those that it lacks.
+            oov: the word of the lexicon that stands in for those that it lacks. A warning
+                counts them, and names the commonest.
             phones: all the phones, in the order of their pdfs. By default those found, sorted.
         """
         options = GraphOptions(
@@ -112,7 +120,10 @@ class GraphCompiler(PicklesAsArguments):
             phones = find_phones(transcripts, entries, silence, topology)
         speller = Speller(as_symbols(phones), entries, silence, oov)
 
-        counts = count_ngrams(map_utterances(speller.slots, transcripts, "transcripts"), order)
+        words = WordCount()
+        slots = map_utterances(partial(speller.slots, count=words), transcripts, "transcripts")
+        counts = count_ngrams(slots, order)
+        words.report(entries or (), oov)
         if len(counts) < 2:
             raise ValueError("transcripts holds no word to estimate a phone LM from")
         prune(counts, no_prune_order, num_extra_lm_states)
@@ -152,18 +163,25 @@ class GraphCompiler(PicklesAsArguments):
         A numerator holds each of the denominator's paths that say the transcript, once and with
         its weight. Raises ValueError for an unknown word, or if there is no such path.
         """
-        numerators = map_utterances(self._numerator, _as_collection(transcripts), "transcripts")
-        return Supervision(list(numerators), lengths)
+        words = WordCount()
+        numerator = partial(self._numerator, count=words)
+        numerators = list(map_utterances(numerator, _as_collection(transcripts), "transcripts"))
+        if words.is_mostly_unknown:  # a few are no news in every batch of a training run
+            words.report(self._speller.lexicon or (), self._speller.oov)
+        return Supervision(numerators, lengths)
 
-    def _numerator(self, transcript: Transcript) -> Fst:
-        slots = self._speller.slots(transcript)
+    def _numerator(self, transcript: Transcript, count: WordCount) -> Fst:
+        slots = self._speller.slots(transcript, count)
+        is_frameless = not slots and self._options.topology == "chain"
         numerator = kaldifst.compose(self._pdfs_to_phones, transcript_acceptor(slots))
         if numerator.num_states == 0:
             ngram = describe_dead_end(slots, self._phone_lm, self.phones, self._options.order)
             raise ValueError(
                 f"the phone LM has never seen the n-gram {ngram}, so the transcript has no path; "
-                "estimate the graphs with this transcript too, or with smoothing above 0"
+                + (_EMPTY_TRANSCRIPT if is_frameless else _ESTIMATE_AGAIN)
             )
+        if is_frameless:
+            raise ValueError(_EMPTY_TRANSCRIPT)
         return Fst.read(numerator)
 
     def phone_segments(self, alignment: Alignment) -> list[list[PhoneSegment]]:

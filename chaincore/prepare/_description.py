@@ -6,6 +6,7 @@ from typing import Any
 
 from chaincore._errors import FormatError
 from chaincore.prepare._options import GraphOptions
+from chaincore.prepare._pronunciation import Pronunciation, probability_of
 from chaincore.prepare._speller import Speller
 from chaincore.prepare._symbols import as_symbols
 
@@ -14,6 +15,12 @@ _FORMAT_VERSION = 1
 
 
 def describe(options: GraphOptions, speller: Speller) -> dict[str, Any]:
+    entries = (speller.lexicon or {}).items()
+    probabilities = [
+        (word, list(map(probability_of, ways)))
+        for word, ways in entries
+        if isinstance(ways[0], Pronunciation)
+    ]
     return {
         "format_version": _FORMAT_VERSION,
         "options": dataclasses.asdict(options),
@@ -21,8 +28,10 @@ def describe(options: GraphOptions, speller: Speller) -> dict[str, Any]:
         "silence": speller.silence,
         "oov": speller.oov,
         # Pairs, as a word may be an id and JSON's keys are strings.
-        "lexicon": None if speller.lexicon is None else list(speller.lexicon.items()),
-    }
+        "lexicon": None
+        if speller.lexicon is None
+        else [(word, list(map(tuple, ways))) for word, ways in entries],
+    } | ({"probabilities": probabilities} if probabilities else {})
 
 
 def parse_description(description: Mapping[str, Any]) -> tuple[GraphOptions, Speller]:
@@ -34,6 +43,12 @@ def parse_description(description: Mapping[str, Any]) -> tuple[GraphOptions, Spe
         )
     entries = description["lexicon"]
     lexicon = None if entries is None else dict(entries)
+    for word, probabilities in description.get("probabilities", ()):
+        if lexicon is None or word not in lexicon:
+            raise FormatError(f"{word!r} has probabilities, but is not in the lexicon")
+        lexicon[word] = [
+            Pronunciation(*way) for way in zip(lexicon[word], probabilities, strict=True)
+        ]
     phones = as_symbols(description["phones"])
     speller = Speller(phones, lexicon, description["silence"], description["oov"])
     return GraphOptions(**description["options"]), speller

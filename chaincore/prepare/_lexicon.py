@@ -4,15 +4,19 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from chaincore.prepare._symbols import Symbol, as_symbol, as_symbols, base_word, symbol_order
-from chaincore.prepare._text_files import read_lexicon
+from chaincore.prepare._lexicon_file import read_lexicon
+from chaincore.prepare._pronunciation import Pronunciation, probability_of
+from chaincore.prepare._symbols import Symbol, as_symbols, as_word, base_word, symbol_order
 
 Lexicon: TypeAlias = dict[Symbol, list[tuple[Symbol, ...]]]
 LexiconLike: TypeAlias = Mapping[Any, Any] | str | os.PathLike[str]
 
 
 def as_lexicon(lexicon: LexiconLike) -> Lexicon:
-    """{word: its distinct pronunciations}, sorted so that the order of entries has no effect."""
+    """{word: its distinct pronunciations}, sorted so that the order of entries has no effect.
+
+    A word's tuples are `Pronunciation`s only if their probabilities differ.
+    """
     if isinstance(lexicon, str | os.PathLike):
         lexicon = read_lexicon(lexicon)
     if not isinstance(lexicon, Mapping):
@@ -25,24 +29,33 @@ def as_lexicon(lexicon: LexiconLike) -> Lexicon:
         for items in entries.values()
         for item in items
     )
-    merged: dict[Symbol, set[tuple[Symbol, ...]]] = {}
+    merged: dict[Symbol, dict[tuple[Symbol, ...], float]] = {}
     for key, items in entries.items():
         nested = any(isinstance(item, list | tuple) for item in items)
         try:
-            word = as_symbol(base_word(key) if isinstance(key, str) else key)
-            found = set(map(as_symbols, items if nested or strings_are_whole else [items]))
+            word = as_word(base_word(key) if isinstance(key, str) else key)
+            ways = items if nested or strings_are_whole else [items]
+            found = [(as_symbols(way), probability_of(way)) for way in ways]
         except (TypeError, ValueError) as error:
             raise type(error)(f"lexicon[{key!r}]: {error}") from None
-        if not found or not all(found):
+        if not found or not all(phones for phones, _ in found):
             raise ValueError(f"lexicon[{key!r}]: a pronunciation needs at least one phone")
-        merged.setdefault(word, set()).update(found)
-    return {
-        word: sorted(merged[word], key=lambda phones: list(map(symbol_order, phones)))
-        for word in sorted(merged, key=symbol_order)
-    }
+        probabilities = merged.setdefault(word, {})
+        for phones, probability in found:
+            probabilities[phones] = max(probability, probabilities.get(phones, 0))
+    return {word: _in_order(merged[word]) for word in sorted(merged, key=symbol_order)}
+
+
+def _in_order(probabilities: dict[tuple[Symbol, ...], float]) -> list[tuple[Symbol, ...]]:
+    ways = sorted(probabilities, key=lambda phones: list(map(symbol_order, phones)))
+    if len(set(probabilities.values())) == 1:
+        return ways
+    return [Pronunciation(phones, probabilities[phones]) for phones in ways]
 
 
 def _as_list(entry: Any) -> list[Any]:
+    if isinstance(entry, Pronunciation):
+        return [entry]
     if isinstance(entry, str):
         return [entry.split()]
     return list(entry) if isinstance(entry, Iterable) else [[entry]]

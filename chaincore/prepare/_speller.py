@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from chaincore.prepare._characters import CharacterSet
 from chaincore.prepare._lexicon import Lexicon
-from chaincore.prepare._symbols import SPACE, Symbol, as_symbols, base_word
+from chaincore.prepare._pronunciation import shares
+from chaincore.prepare._symbols import SPACE, Symbol, as_symbols, as_word, base_word
+from chaincore.prepare._unknown_words import WordCount
 
 Transcript: TypeAlias = str | Iterable[Any]
 Transcripts: TypeAlias = Iterable[Transcript] | Mapping[Any, Transcript]
@@ -50,13 +53,20 @@ class Speller:
             for pronunciation in pronunciations:
                 self._to_labels(word, pronunciation)
 
-    def slots(self, transcript: Transcript) -> list[Slot]:
-        """The words in order, and what may come before, between and after them."""
+    def slots(self, transcript: Transcript, count: WordCount) -> list[Slot]:
+        """The words in order, and what may come before, between and after them.
+
+        `count` is told of the words that the lexicon is asked for.
+        """
         if self.lexicon is None:
             spelt = spell(transcript, spaces=self.silence is None)
+            if isinstance(transcript, str):
+                spelt = [(word, self._characters.regroup(letters)) for word, letters in spelt]
             words = [self._slot(word, [phones]) for word, phones in spelt]
         else:
-            words = [self._look_up(word, self.lexicon) for word in as_symbols(transcript)]
+            said = self._words_of(transcript, self.lexicon)
+            words = [self._look_up(word, self.lexicon, count) for word in said]
+            count.total += len(words)
         if self.silence is None:
             return words
         edge, between = self._silences
@@ -66,19 +76,39 @@ class Speller:
         slots[-1] = edge
         return slots
 
-    def _look_up(self, word: Symbol, lexicon: Lexicon) -> Slot:
+    def _words_of(self, transcript: Transcript, lexicon: Lexicon) -> Sequence[Symbol]:
+        """An entry such as "ice cream" is used if it is one item, or if a part of it is unknown."""
+        if self._most_parts == 1:
+            return as_symbols(transcript)
+        if isinstance(transcript, str | bytes) or not isinstance(transcript, Iterable):
+            parts = as_symbols(transcript)
+        else:
+            parts = tuple(map(as_word, transcript))
+        words, start = [], 0
+        while start < len(parts):
+            word, stop = parts[start], start + 1
+            for end in range(start + 2, min(start + self._most_parts, len(parts)) + 1):
+                phrase = " ".join(map(str, parts[start:end]))
+                if phrase in lexicon and not all(part in lexicon for part in parts[start:end]):
+                    word, stop = phrase, end
+            words.append(word)
+            start = stop
+        return words
+
+    def _look_up(self, word: Symbol, lexicon: Lexicon, count: WordCount) -> Slot:
         if word not in self._known_words:
             entry = base_word(word) if isinstance(word, str) and word not in lexicon else word
             if entry not in lexicon:
                 if self.oov is None:
                     raise ValueError(f"the word {word!r} is not in the lexicon")
-                return self._look_up(self.oov, lexicon)
+                count.unknown[word] += 1
+                return self._look_up(self.oov, lexicon, count)
             self._known_words[word] = self._slot(entry, lexicon[entry])
         return self._known_words[word]
 
     def _slot(self, word: Symbol, pronunciations: Sequence[Sequence[Symbol]]) -> Slot:
-        share = 1 / len(pronunciations)
-        return Slot(word, tuple((self._to_labels(word, each), share) for each in pronunciations))
+        labels = (self._to_labels(word, each) for each in pronunciations)
+        return Slot(word, tuple(zip(labels, shares(pronunciations), strict=True)))
 
     def _to_labels(self, word: Symbol, phones: Sequence[Symbol]) -> tuple[int, ...]:
         try:
@@ -93,6 +123,14 @@ class Speller:
     @cached_property
     def _labels(self) -> dict[Symbol | None, int]:
         return {phone: label for label, phone in enumerate(self.phones, 1)}
+
+    @cached_property
+    def _characters(self) -> CharacterSet:
+        return CharacterSet(self.phones)
+
+    @cached_property
+    def _most_parts(self) -> int:
+        return 1 + max((str(word).count(" ") for word in self.lexicon or ()), default=0)
 
     @cached_property
     def _known_words(self) -> dict[Symbol, Slot]:

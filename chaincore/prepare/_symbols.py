@@ -38,6 +38,13 @@ def as_symbols(sequence: str | Iterable[Any]) -> tuple[Symbol, ...]:
     return tuple(map(as_symbol, sequence))
 
 
+def as_word(value: Any) -> Symbol:
+    """As `as_symbol`, but a word may have several parts, with one plain space between them."""
+    if isinstance(value, str) and len(parts := value.split()) > 1:
+        return unicodedata.normalize("NFC", " ".join(parts))
+    return as_symbol(value)
+
+
 def base_word(word: str) -> str:
     """The word that `word(2)` is a variant of; any other word as it is."""
     variant = _VARIANT.fullmatch(word)

@@ -1,72 +1,84 @@
-"""Kaldi's `text` and `lexicon.txt`: one entry a line, a key and then its fields."""
+"""Text files of one entry a line, such as Kaldi's `text`."""
 
+import io
 import os
 import re
-from collections.abc import Iterator
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from chaincore._errors import FormatError
-from chaincore.prepare._symbols import base_word
+from chaincore._errors import ChainWarning, FormatError
+from chaincore.kaldi._input import open_file
 
 _LONGEST_LINE = 1 << 24
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
-_DECIMAL = re.compile(r"\d*\.\d+(e-?\d+)?")
+_ASK_FOR_ENCODING = (
+    "name the file's encoding with `encoding` (--encoding), such as latin-1 or utf-16"
+)
 
 
-def read_transcripts(path: str | os.PathLike[str]) -> dict[str, str]:
-    """Read a UTF-8 file of `UTTERANCE-ID WORD WORD ...` lines as {utterance id: transcript}."""
+def read_transcripts(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> dict[str, str]:
+    """Read `UTTERANCE-ID WORD WORD ...` lines, plain or gzipped, as {utterance id: transcript}."""
     transcripts: dict[str, str] = {}
-    for where, (utterance, *words) in _lines(path):
+    lines = list(read_lines(path, encoding))
+    separator = csv_separator([line for _, line in lines])
+    looks_like_csv = (
+        f"{path} looks like CSV: most lines have {separator!r} before their first space, so the "
+        "first word is taken as part of the id. Put a space or a tab after each id"
+    )
+    for number, line in lines:
+        utterance, *words = line.split()
         if utterance in transcripts:
             raise FormatError(
-                f"{where}: the utterance id {utterance!r} is used twice; "
+                f"{path}, line {number}: the utterance id {utterance!r} is used twice; "
                 "each line must begin with an id of its own"
             )
         transcripts[utterance] = " ".join(words)
     if not any(transcripts.values()):
-        raise FormatError(f"{path}: expected lines of 'UTTERANCE-ID WORD ...', but found no word")
+        raise FormatError(
+            f"{path}: expected lines of 'UTTERANCE-ID WORD ...', but found no word"
+            + (f". {looks_like_csv}" if separator else "")
+        )
+    if separator:
+        warnings.warn(looks_like_csv, ChainWarning, stacklevel=2)
     return transcripts
 
 
-def read_lexicon(path: str | os.PathLike[str]) -> dict[str, list[tuple[str, ...]]]:
-    """Read a UTF-8 file of `WORD PHONE PHONE ...` lines as {word: its pronunciations}.
-
-    A word may be repeated, also as `word(2)`. CMUdict's comments are skipped.
-    """
-    lexicon: dict[str, list[tuple[str, ...]]] = {}
-    for where, (word, *phones) in _lines(path):
-        if word.startswith(";;;"):
-            continue
-        if "#" in phones and "#" not in word:
-            phones = phones[: phones.index("#")]
-        if not phones:
-            raise FormatError(f"{where}: expected 'WORD PHONE ...', but {word!r} has no phones")
-        if _DECIMAL.fullmatch(phones[0]):
-            raise FormatError(
-                f"{where}: expected a phone after {word!r}, but {phones[0]} looks like a "
-                "probability, as in lexiconp.txt; give the lexicon without that column"
-            )
-        lexicon.setdefault(base_word(word), []).append(tuple(phones))
-    if not lexicon:
-        raise FormatError(f"{path}: expected lines of 'WORD PHONE ...', but found none")
-    return lexicon
+def csv_separator(lines: Collection[str]) -> str | None:
+    """The sign that most lines have in their first field, unless a tab shows where that ends."""
+    found = (re.match(r"[^\s,;|]+([,;|])\S*(?: |$)", line) for line in lines)
+    signs = Counter(match[1] for match in found if match)
+    return next((sign for sign, count in signs.items() if 2 * count > len(lines)), None)
 
 
-def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[str, list[str]]]:
-    """The place and the fields of each line that is not blank."""
-    with Path(path).open(encoding="utf-8", errors="surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
-            where = f"{path}, line {number}"
-            _check_text(where, line)
-            if fields := line.lstrip("\ufeff").split():  # files joined by `cat` have a BOM each
-                yield where, fields
+def read_lines(path: str | os.PathLike[str], encoding: str) -> Iterator[tuple[int, str]]:
+    """The number and the stripped text of each line that is not blank."""
+    with open_file(Path(path)) as file:
+        try:
+            text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+        except LookupError:
+            raise ValueError(f"encoding must name a text encoding, got {encoding!r}") from None
+        lines = iter(lambda: text.readline(_LONGEST_LINE + 1), "")
+        try:
+            for number, line in enumerate(lines, 1):
+                _check_text(number, line, encoding)
+                if line := line.lstrip("\ufeff").strip():  # files joined by `cat` have a BOM each
+                    yield number, line
+        except UnicodeError as error:
+            raise FormatError(f"{path} is not {encoding} text: {error}") from None
+        except FormatError as error:
+            raise FormatError(f"{path}, {error}") from None
 
 
-def _check_text(where: str, line: str) -> None:
+def _check_text(number: int, line: str, encoding: str) -> None:
     if _UNDECODED.search(line):
-        raise FormatError(f"{where} is not UTF-8 text; save the file as UTF-8")
+        raise FormatError(f"line {number} is not {encoding.upper()} text; {_ASK_FOR_ENCODING}")
     if control := _CONTROL.search(line):
-        raise FormatError(f"{where}: expected text, got the control character {control[0]!r}")
+        raise FormatError(
+            f"line {number}: expected text, got the control character {control[0]!r}; "
+            f"if it is text, {_ASK_FOR_ENCODING}"
+        )
     if len(line) > _LONGEST_LINE:
-        raise FormatError(f"{where} is past the limit of {_LONGEST_LINE} characters")
+        raise FormatError(f"line {number} is past the limit of {_LONGEST_LINE} characters")

@@ -117,7 +117,11 @@ def transition_model():
 
 def lexicon():
     cmudict = ";;; é\r\nné n e # name\r\non(2)\to n\r\n"
-    return [*contents(ROOT / "examples" / "digits" / "lexicon.txt"), cmudict.encode("utf-8-sig")]
+    return [
+        *contents(ROOT / "examples" / "digits" / "lexicon.txt"),
+        cmudict.encode("utf-8-sig"),
+        b"on 1 0.2 1.0 1.1 o n #1\non 0.5\ta n\nno no\tn o\n",
+    ]
 
 
 def transcripts():

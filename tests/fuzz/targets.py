@@ -124,7 +124,8 @@ def lexicon(data):
 
 def transcripts(data):
     texts = prepare.read_transcripts(saved(data))
-    assert len(prepare.GraphCompiler.estimate(texts, order=2).supervision(texts)) == len(texts)
+    spoken = list(filter(None, texts.values()))
+    assert len(prepare.GraphCompiler.estimate(texts, order=2).supervision(spoken)) == len(spoken)
 
 
 def use_folder(description, phone_lm):

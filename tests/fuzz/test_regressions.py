@@ -111,8 +111,10 @@ def test_json_that_nests_without_end():
 
 def test_an_oov_word_that_looks_like_a_variant():
     pytest.importorskip("kaldifst")
-    graphs = cc.prepare.GraphCompiler.estimate(["new"], {"a(1)(2)": "x"}, oov="a(1)")
-    assert graphs.supervision(["other"]).min_lengths == [1]
+    with pytest.warns(cc.ChainWarning, match="'new'"):
+        graphs = cc.prepare.GraphCompiler.estimate(["new"], {"a(1)(2)": "x"}, oov="a(1)")
+    with pytest.warns(cc.ChainWarning, match="'other'"):
+        assert graphs.supervision(["other"]).min_lengths == [1]
 
 
 def test_a_place_beyond_the_largest_file():

@@ -1,5 +1,7 @@
 """chaincore make-graphs"""
 
+from pathlib import Path
+
 import pytest
 from click.testing import CliRunner
 
@@ -71,3 +73,28 @@ def test_mistakes_leave_nothing_behind(folder, arguments, message):
     assert result.exit_code != 0
     assert message in result.stderr
     assert sorted(folder.iterdir()) == before
+
+
+def test_the_working_directory_stays(folder, monkeypatch):
+    (folder / "empty").mkdir(0o700)
+    monkeypatch.chdir(folder / "empty")
+    for _ in range(2):
+        assert make_graphs("../text .").exit_code == 0
+        assert len(list(Path().iterdir())) == 4
+    assert Path().stat().st_mode & 0o777 == 0o700
+
+
+def test_files_in_an_earlier_folder_that_must_stay(folder):
+    make_graphs("text graphs")
+    assert "also the input" in make_graphs("graphs/pdfs.txt graphs").stderr
+    Path("graphs/den.fst").unlink()
+    Path("graphs/den.fst").symlink_to("../words")
+    assert make_graphs("text graphs").exit_code == 0
+    assert Path("words").read_text() == "u1 1 two\n"
+    Path("graphs/den.fst").chmod(0o444)
+    assert "den.fst: the file is read-only" in make_graphs("text graphs").stderr
+
+
+def test_a_loop_of_links_gets_one_line(folder):
+    Path("loop").symlink_to("loop")
+    assert make_graphs("text loop").stderr.startswith("chaincore: error: loop: Too many levels")

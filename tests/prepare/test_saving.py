@@ -79,20 +79,20 @@ def test_other_files_are_never_deleted(tmp_path, graphs, name):
     assert contents(tmp_path) == {name: b"precious"}
 
 
-@pytest.mark.parametrize(
-    ("method", "failing_name"), [("write_bytes", "den.fst"), ("rename", "new")]
-)
-def test_failed_save_changes_nothing(tmp_path, monkeypatch, graphs, method, failing_name):
+@pytest.mark.parametrize("failing_name", ["phone_lm.fst", "graphs.json"])
+def test_failed_save_changes_nothing(tmp_path, monkeypatch, graphs, failing_name):
     GraphCompiler.estimate(["ab"]).save(tmp_path / "earlier")
-    before, original = contents(tmp_path / "earlier"), getattr(Path, method)
+    before, original = contents(tmp_path / "earlier"), Path.replace
+    failed = set()
 
-    def fail(path, argument):
-        if path.name == failing_name:
+    def fail_once(path, target):
+        if target.name == failing_name and target not in failed:
+            failed.add(target)
             raise OSError("disk full")
-        return original(path, argument)
+        return original(path, target)
 
-    monkeypatch.setattr(Path, method, fail)
-    for name in ("fresh", "earlier"):
+    monkeypatch.setattr(Path, "replace", fail_once)
+    for name in ("fresh/graphs", "earlier"):
         with pytest.raises(OSError, match="disk full"):
             graphs.save(tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["earlier"]

@@ -66,13 +66,12 @@ def test_an_utterance_may_have_no_words(tmp_path):
     ("read", "content", "message"),
     [
         (read_lexicon, b"a x\n\nb\n", "line 3: .*'b' has no phones"),
-        (read_lexicon, b"a 1.0 x\n", "line 1: .*lexiconp.txt"),
         (read_lexicon, b"a x\0\n", "line 1: .*control character"),
         (read_lexicon, b"\n", "found none"),
         (read_lexicon, "é x\n".encode("latin-1"), "is not UTF-8"),
         (read_transcripts, "u a\n".encode("utf-16"), "is not UTF-8"),
         (read_transcripts, b"u a\nu b\n", "line 2: the utterance id 'u' is used twice"),
-        (read_transcripts, b"u1,a\nu2,b\n", "found no word"),
+        (read_transcripts, b"u1,a\nu2,b\n", "found no word.*CSV"),
     ],
 )
 def test_bad_files(tmp_path, read, content, message):

@@ -78,6 +78,7 @@ SAMPLES = {
     "chaincore.prepare.GraphCompiler": graphs,
     "chaincore.prepare.Pdf": lambda: cc.prepare.Pdf("loop", "A", "B"),
     "chaincore.prepare.PhoneSegment": lambda: cc.prepare.PhoneSegment("A", 2, 5),
+    "chaincore.prepare.Pronunciation": lambda: cc.prepare.Pronunciation("A B", 0.25),
     "chaincore.prepare.TrainingGraphConverter": lambda: cc.prepare.TrainingGraphConverter(
         transition_model(), LOOPS
     ),
