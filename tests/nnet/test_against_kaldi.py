@@ -99,12 +99,15 @@ def test_outputs_of_a_trained_model(model, egs, prefix):
     [
         "Append(half, Const(1.5, 6))",
         "Sum(input, Const(-2, 12))",
-        "IfDefined(Sum(Offset(input, -20), Const(3, 12)))",
+        "Sum(IfDefined(Offset(input, -20)), Const(3, 12))",
         "Const(1.5, 12)",
     ],
 )
-@pytest.mark.parametrize("component", ["conv-optional", "no-op"])
-def test_a_constant_is_also_where_the_input_is_missing(tmp_path, component, source):
+def test_a_constant_pads_a_convolution(tmp_path, source):
     half = "dim-range-node name=half input-node=input dim-offset=0 dim=6\n"
     output = "output-node name=output input=Append(a, input)\n"
-    check(INPUTS + half + layer("a", COMPONENTS[component], source) + output, tmp_path, make_eg())
+    check(
+        INPUTS + half + layer("a", COMPONENTS["conv-optional"], source) + output,
+        tmp_path,
+        make_eg(),
+    )

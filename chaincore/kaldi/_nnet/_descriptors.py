@@ -3,7 +3,7 @@
 A descriptor is kept as the list of the terms that it appends. Offset, Round, ReplaceIndex and
 Scale are pushed down to the references, which leaves four kinds of term.
 
-Kaldi adds a term's `constant` to every frame, even to one where the term is not defined.
+Kaldi adds a term's `constant` to every frame, even to those that pad a convolution.
 """
 
 import re
@@ -112,10 +112,7 @@ class Sum:
 class IfDefined:
     term: "Term"
     dim: int
-
-    @property
-    def constant(self) -> float:
-        return self.term.constant
+    constant: ClassVar[float] = 0.0  # Kaldi allows no Const inside
 
     def transformed(self, scale: float, time_maps: tuple[TimeMap, ...]) -> "Term":
         return IfDefined(self.term.transformed(scale, time_maps), self.dim)
@@ -128,7 +125,7 @@ class IfDefined:
 
     def evaluate(self, times: Times, scope: Scope) -> Floats:
         present = self.term.defined(times, scope.known)
-        return scatter(self.term.evaluate(times[present], scope), present, self.constant)
+        return scatter(self.term.evaluate(times[present], scope), present, 0)
 
 
 Term = Reference | Const | Sum | IfDefined
