@@ -20,6 +20,8 @@ class _Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         kwargs["standalone_mode"] = False
         with warnings.catch_warnings():
+            # A command's warnings are part of its report, whatever PYTHONWARNINGS says.
+            warnings.filterwarnings("default", category=UserWarning, module="chaincore")
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             try:
                 sys.exit(super().main(*args, **kwargs))

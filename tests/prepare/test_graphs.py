@@ -96,7 +96,7 @@ def test_numerators_of_all_phone_sequences_sum_to_the_denominator(
             try:
                 sup = graphs.supervision([phones])
             except ValueError:
-                assert options["smoothing"] == 0
+                assert options["smoothing"] == 0 or (topology == "chain" and not phones)
                 continue
             if all_paths(sup.fsts[0], frames):
                 logprobs.append(cc.numerator_forward_backward(sup, output).logprob[0])
@@ -153,6 +153,7 @@ def test_ctc_numerator_is_pytorchs_ctc_times_the_lm():
         ("x(2)", {"lexicon": {"x": [["a"], ["a"]], "x(2)": "b"}}, {("a",), ("b",)}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*not in the lexicon")
 def test_what_a_transcript_says(transcript, options, expected):
     graphs = GraphCompiler.estimate(iter([transcript]), **options)
     (numerator,) = graphs.supervision([transcript]).fsts

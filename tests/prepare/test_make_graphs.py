@@ -48,6 +48,7 @@ WORDS = ["12 3 12", "3 3"]
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*not in the lexicon")
 def test_command_saves_what_the_library_does(folder, arguments, transcripts, options):
     result = make_graphs(f"text graphs {arguments}")
     graphs = GraphCompiler.estimate(transcripts, **options)

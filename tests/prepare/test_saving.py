@@ -37,6 +37,7 @@ def fingerprint(graphs, transcripts):
         ([[3, 1]], {"topology": "ctc", "lexicon": {1: [2], 3: [4, 4]}}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*not in the lexicon")
 def test_copies_give_the_same_graphs(tmp_path, transcripts, options):
     graphs = GraphCompiler.estimate(transcripts, **options)
     folder = tmp_path / "new" / "my gräphs"
