@@ -22,8 +22,8 @@ from chaincore._objective import (
     numerator_forward_backward,
 )
 from chaincore._options import ChainOptions
-from chaincore._pickling import publish as _publish
 from chaincore._profile import Profile
+from chaincore._publishing import publish as _publish
 from chaincore._results import Alignment, ChainResult, ForwardBackwardResult
 from chaincore._scorer import ChainScorer, ChainTotals
 from chaincore._status import Status

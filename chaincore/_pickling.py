@@ -10,13 +10,6 @@ State = tuple[int, dict[str, Any]]
 _Tuple = TypeVar("_Tuple", bound=type[tuple[Any, ...]])
 
 
-def publish(package: dict[str, Any]) -> None:
-    """Given a package's `globals()`, makes pickles and tracebacks name it for its exports."""
-    for name in package["__all__"]:
-        if callable(package[name]):
-            package[name].__module__ = package["__name__"]
-
-
 def with_version(contents: dict[str, Any]) -> State:
     return _VERSION, contents
 

@@ -1,6 +1,6 @@
 """Kaldi's files: chain egs, tables of matrices and FSTs, and models."""
 
-from chaincore._pickling import publish as _publish
+from chaincore._publishing import publish as _publish
 from chaincore.kaldi._egs import read_egs
 from chaincore.kaldi._example import ChainExample, merge_egs
 from chaincore.kaldi._fsts import read_fsts, write_fsts

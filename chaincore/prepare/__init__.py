@@ -1,6 +1,6 @@
 """Graphs for LF-MMI training from transcripts and a lexicon, with no Kaldi installed."""
 
-from chaincore._pickling import publish as _publish
+from chaincore._publishing import publish as _publish
 from chaincore.prepare._compiler import GraphCompiler
 from chaincore.prepare._lexicon_file import read_lexicon
 from chaincore.prepare._normalization import make_normalization_fst
