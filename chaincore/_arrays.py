@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
+INT32_MAX = 2**31 - 1
 ARC_DTYPE = np.dtype([("src", "i4"), ("dst", "i4"), ("label", "i4"), ("cost", "f4")])
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
@@ -17,9 +18,18 @@ def read_only(array: _Array) -> _Array:
     return array
 
 
+def as_array(values: Any) -> NDArray[Any]:
+    """A view where possible. Also takes a tensor that has a gradient, or a type NumPy lacks."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+    return np.asarray(values)
+
+
 def as_int32(name: str, values: ArrayLike) -> Ints:
     """A copy, refused unless every value is a whole number that fits."""
-    given = np.asarray(values)
+    given = as_array(values)
     if given.dtype.kind not in "iuf":
         raise TypeError(f"{name} must be whole numbers, not {given.dtype}")
     with np.errstate(invalid="ignore"):
@@ -32,7 +42,7 @@ def as_int32(name: str, values: ArrayLike) -> Ints:
 def as_float32(values: ArrayLike) -> Floats:
     """A contiguous copy. What is too large becomes infinite, for the caller to judge."""
     with np.errstate(over="ignore"):
-        return np.asarray(values).astype(np.float32, order="C")
+        return as_array(values).astype(np.float32, order="C")
 
 
 def as_lengths(lengths: ArrayLike) -> Ints:

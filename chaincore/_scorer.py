@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from chaincore._arrays import as_array
 from chaincore._checks import check_type
 from chaincore._denominator_graph import DenominatorGraph
 from chaincore._objective import compute_chain_objf_and_deriv
@@ -87,7 +88,8 @@ class ChainScorer(PicklesAsArguments):
         """
         if xent_output is not None and np.shape(xent_output) != np.shape(output):
             raise ValueError(
-                f"xent_output has shape {np.shape(xent_output)}, but output has {np.shape(output)}"
+                f"xent_output has shape {tuple(np.shape(xent_output))}, "
+                f"but output has {tuple(np.shape(output))}"
             )
         result = compute_chain_objf_and_deriv(
             self._opts,
@@ -105,7 +107,7 @@ class ChainScorer(PicklesAsArguments):
             num_failed=int(np.count_nonzero(result.status != Status.OK)),
         )
         if xent_output is not None and result.xent_deriv is not None:
-            like = _expected_value(np.asarray(xent_output), result.xent_deriv)
+            like = _expected_value(as_array(xent_output), result.xent_deriv)
             self.merge({f"{name}-xent": replace(counts, tot_like=like)})
         totals = replace(
             counts,

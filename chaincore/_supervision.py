@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chaincore import _core
-from chaincore._arrays import Floats, Ints, as_float32, as_int32, as_lengths, read_only
+from chaincore._arrays import INT32_MAX, Floats, Ints, as_float32, as_lengths, read_only
 from chaincore._fst import Fst, FstLike
 from chaincore._keys import Keyed
 from chaincore._pickling import PicklesAsArguments
@@ -38,6 +38,9 @@ class _Graphs:
 
     def __init__(self, fsts: tuple[Fst, ...]) -> None:
         self.fsts = fsts
+        if len(fsts) > 1:  # one FST, as in each eg that is read, has lower limits of its own
+            _check_total("states", sum(fst.num_states for fst in fsts))
+            _check_total("arcs", sum(fst.num_arcs for fst in fsts))
 
     @cached_property
     def flat(self) -> tuple[Ints, Ints, Ints, Ints, Ints, Floats, Floats, Ints]:
@@ -45,8 +48,8 @@ class _Graphs:
         words = np.concatenate([np.empty(0, np.int32), *(fst.arcs.view(np.int32) for fst in fsts)])
         sources, destinations, labels, costs = words.reshape(-1, 4).T.copy()
         return (
-            as_int32("the number of states", np.cumsum([0, *(fst.num_states for fst in fsts)])),
-            as_int32("the number of arcs", np.cumsum([0, *(fst.num_arcs for fst in fsts)])),
+            np.cumsum([0, *(fst.num_states for fst in fsts)], dtype=np.int32),
+            np.cumsum([0, *(fst.num_arcs for fst in fsts)], dtype=np.int32),
             sources,
             destinations,
             labels - 1,
@@ -211,6 +214,11 @@ class Supervision(Keyed, PicklesAsArguments):
             "weights": self._weights,
             "deriv_weights": self._deriv_weights,
         }
+
+
+def _check_total(name: str, total: int) -> None:
+    if total > INT32_MAX:
+        raise ValueError(f"the supervision's FSTs have {total} {name}, but the limit is 2**31 - 1")
 
 
 def _as_weights(name: str, values: ArrayLike) -> Floats:
