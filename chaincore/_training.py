@@ -7,6 +7,8 @@ import numpy as np
 from chaincore._arrays import Floats
 from chaincore._supervision import Supervision
 
+FAILED_LOGPROB_PER_FRAME = -10.0  # C++'s kFailedLogprobPerFrame
+
 
 def check_batch_size(sup: Sized, batch: int) -> None:
     if len(sup) != batch:

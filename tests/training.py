@@ -84,6 +84,17 @@ def kaldi_case(kind):
     return case, (-objective - (xent_deriv * case.xent).sum(), scale * deriv, scale * xent_deriv)
 
 
+def case_with_bad_xent(value):
+    """Sequence 0 has `value` on a frame of its xent output, and so adds 10 a weighted frame."""
+    case = make_case()
+    losses, *gradients = expected_loss(case)
+    case.xent[0, 3] = value
+    losses[0] = 10 * case.sup.weights[0] * case.sup.lengths[0]
+    for gradient in gradients:
+        gradient[0] = 0
+    return case, (losses, *gradients)
+
+
 def case_with_failures():
     """Sequence 0 has a NaN, 1 is sound, and 2 is too short. All padding is NaN."""
     case = make_case(lengths=(9, 4, 2))

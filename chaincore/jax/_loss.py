@@ -15,12 +15,15 @@ from chaincore._checks import check_type
 from chaincore._denominator_graph import DenominatorGraph
 from chaincore._execution import backend_for
 from chaincore._options import ChainOptions
+from chaincore._status import Status
 from chaincore._supervision import Supervision
-from chaincore._training import check_batch_size, check_xent_shape
+from chaincore._training import FAILED_LOGPROB_PER_FRAME, check_batch_size, check_xent_shape
 from chaincore._warnings import describe_failures, warn
 from chaincore.jax._pytree import PaddedSupervision
+from chaincore.jax._sharding import call_back, spread_like, spread_like_batch
 
-Derivs = tuple[Array | None, Array | None]  # the core's deriv and xent_deriv
+# The core's deriv and xent_deriv, and (batch,) whether xent_output made the sequence fail.
+Derivs = tuple[Array | None, Array | None, Array]
 
 
 def chain_loss(
@@ -50,12 +53,14 @@ def chain_loss(
     z = None if xent_output is None else _as_batch("xent_output", xent_output, padded)
     if z is not None:
         check_xent_shape(z.shape, y.shape)
-    frames = y.shape[1]
-    deriv_weights = jnp.ones(y.shape[:2], jnp.float32)
-    if apply_deriv_weights:
-        given = padded.deriv_weights[:, :frames]
-        deriv_weights = deriv_weights.at[:, : given.shape[1]].set(given)
+    y, z = spread_like_batch((y, z), padded.starts, padded.lengths)
+    deriv_weights = _deriv_weights(padded, y.shape[1]) if apply_deriv_weights else None
     return _loss(opts, den, padded, deriv_weights, y, z)
+
+
+def _deriv_weights(sup: PaddedSupervision, frames: int) -> Array:
+    given = sup.deriv_weights[:, :frames]
+    return jnp.pad(given, ((0, 0), (0, frames - given.shape[1])), constant_values=1)
 
 
 def _as_padded(sup: Supervision | PaddedSupervision) -> PaddedSupervision:
@@ -66,7 +71,7 @@ def _as_padded(sup: Supervision | PaddedSupervision) -> PaddedSupervision:
 
 
 def _as_batch(name: str, output: ArrayLike, sup: PaddedSupervision) -> Array:
-    array = jnp.asarray(output)
+    array = output if isinstance(output, np.ndarray) else jnp.asarray(output)
     if not jnp.issubdtype(array.dtype, jnp.floating):
         raise TypeError(f"{name} must hold floats, not {array.dtype}")
     return jnp.asarray(by_sequence(name, array, sup), jnp.float32)
@@ -77,7 +82,7 @@ def _loss(
     opts: ChainOptions,
     den: DenominatorGraph,
     sup: PaddedSupervision,
-    deriv_weights: Array,
+    deriv_weights: Array | None,
     y: Array,
     z: Array | None,
 ) -> Array:
@@ -88,19 +93,21 @@ def _forward(
     opts: ChainOptions,
     den: DenominatorGraph,
     sup: PaddedSupervision,
-    deriv_weights: Array,
+    deriv_weights: Array | None,
     y: Array,
     z: Array | None,
-) -> tuple[Array, tuple[Array, Derivs]]:
+) -> tuple[Array, tuple[Array | None, Derivs]]:
     losses, derivs = _score(opts, den, sup, y, z, wants_deriv=True)
     return losses, (deriv_weights, derivs)
 
 
 def _backward(
-    opts: ChainOptions, _: DenominatorGraph, saved: tuple[Array, Any], grad: Array
+    opts: ChainOptions, _: DenominatorGraph, saved: tuple[Array | None, Any], grad: Array
 ) -> tuple[Array | None, ...]:
-    deriv_weights, (deriv, xent_deriv) = saved
-    scale = -(grad[:, None] * deriv_weights)[:, :, None]
+    deriv_weights, (deriv, xent_deriv, xent_failed) = saved
+    scale = jnp.where(xent_failed, 0, -grad)[:, None, None]
+    if deriv_weights is not None:
+        scale *= deriv_weights[:, :, None]
     xent_grad = None if xent_deriv is None else opts.xent_regularize * scale * xent_deriv
     return None, None, scale * deriv, xent_grad
 
@@ -118,20 +125,33 @@ def _score(
 ) -> tuple[Array, Derivs]:
     wanted = wants_deriv, z is not None
     on_host = partial(_score_on_host, opts, den, wanted)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((sup, y))):
-        shaped = partial(jax.ShapeDtypeStruct, dtype=np.float32)
-        deriv_shapes = (shaped(y.shape) if is_wanted else None for is_wanted in wanted)
-        shapes = shaped(y.shape[:1]), shaped(y.shape[:1], dtype=np.int32), *deriv_shapes
-        results = jax.pure_callback(on_host, shapes, sup, y, vmap_method="sequential")
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((sup, y, z)))
+    if is_traced:
+        results = call_back(on_host, partial(_result_shapes, wanted), sup, y)
     else:  # called directly, errors keep their types and statuses can be read
         results = on_host(sup, y)
-        warn(describe_failures(results[1]))
-    objective, _, deriv, xent_deriv = jax.tree.map(jnp.asarray, results)
+    objective, status, deriv, xent_deriv = results
+    objective = spread_like(objective, y)
+    deriv = None if deriv is None else spread_like(deriv, y)
+    xent_failed = jnp.zeros_like(objective, bool)
     if z is not None:
+        xent_deriv = spread_like(xent_deriv, z)
         # Where a posterior is 0, as in padding, the output may hold anything.
         xent = jnp.sum(jnp.where(xent_deriv == 0, 0, z) * xent_deriv, axis=(1, 2))
+        xent_failed = ~jnp.isfinite(xent)
+        frames = y.shape[1] if sup.lengths is None else sup.lengths
+        failure = FAILED_LOGPROB_PER_FRAME * sup.weights * jnp.asarray(frames, jnp.float32)
         objective += opts.xent_regularize * xent
-    return -objective, (deriv, xent_deriv)
+        objective = jnp.where(xent_failed, spread_like(failure, y), objective)
+    if not is_traced:
+        warn(describe_failures(np.where(xent_failed, Status.NON_FINITE_INPUT, status)))
+    return -objective, (deriv, xent_deriv, xent_failed)
+
+
+def _result_shapes(wanted: tuple[bool, bool], _: PaddedSupervision, y: Array) -> tuple[Any, ...]:
+    shaped = partial(jax.ShapeDtypeStruct, dtype=np.float32)
+    derivs = (shaped(y.shape) if is_wanted else None for is_wanted in wanted)
+    return shaped(y.shape[:1]), shaped(y.shape[:1], dtype=np.int32), *derivs
 
 
 def _score_on_host(

@@ -1,3 +1,4 @@
 import pytest
 
-pytest.importorskip("jax")
+jax = pytest.importorskip("jax")
+jax.config.update("jax_num_cpu_devices", 4)

@@ -51,6 +51,14 @@ def test_failures_and_padding_have_no_gradient():
         assert_all_close(losses_and_gradients(case.sup, case.y, case.xent), expected)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_sequence_whose_xent_output_is_not_finite_fails_alone(value):
+    case, expected = training.case_with_bad_xent(value)
+    assert_all_close(jax.jit(losses_and_gradients)(case.sup, case.y, case.xent), expected)
+    with pytest.warns(cc.ChainWarning, match=r"1 of 3 sequences failed: 0 \(NON_FINITE_INPUT"):
+        assert_all_close(losses_and_gradients(case.sup, case.y, case.xent), expected)
+
+
 def test_a_hundred_batches_need_few_traces():
     traces, sizes = [], set()
 
@@ -126,6 +134,7 @@ SUP = make_case().sup
         ((SUP, Y.astype(np.int32)), TypeError, "must hold floats, not int32"),
         ((SUP, Y[:2]), ValueError, "has 3 sequences, but nnet_output has 2"),
         ((SUP, Y[:, :10]), ValueError, "is 12, but nnet_output has 10 frames"),
+        ((SUP, np.broadcast_to(Y[:, :1], (3, 2**31, PDFS))), ValueError, "2147483648 frames"),
         ((SUP, Y, Y[:, :1]), ValueError, "xent_output has the shape"),
         ((SUP.with_lengths(None), Y), ValueError, r"is 12, but deriv_weights\[0\] has 9"),
     ],

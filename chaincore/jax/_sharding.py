@@ -1,0 +1,73 @@
+"""Keeps the loss right on several devices.
+
+JAX tracks how each array is sharded, and over which axes of a `shard_map` it varies. A callback's
+results have neither property, so JAX would take each device's gradient for a copy of the others'.
+Adding zeros that have the properties restores them. Without a mesh, nothing is added.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.sharding import NamedSharding, PartitionSpec
+
+
+def spread_like(values: Any, model: Array) -> Array:
+    """`values`, whose shape is that of `model` or of its first axes, laid out as `model` is."""
+    if _mesh_of(model) is None:
+        return jnp.asarray(values)
+    return jnp.add(_zeros_like(model, values.ndim), values)
+
+
+def spread_like_batch(outputs: Any, *others: Any) -> Any:
+    """A pytree of (batch, frames, pdfs) arrays, each varying wherever any of the arguments does.
+
+    An output that the devices share then gets the sum of their gradients.
+    """
+    if _mesh_of((outputs, others)) is None:
+        return outputs
+    zeros = _zeros_by_sequence((outputs, others))[:, None, None]
+    return jax.tree.map(lambda output: output + zeros, outputs)
+
+
+def call_back(function: Callable[..., Any], shapes: Callable[..., Any], *batch: Any) -> Any:
+    """`function(*batch)` on the host, with results of `shapes(*batch)`, all batch first.
+
+    Where the sharding is known, each device calls back with its own sequences.
+    """
+
+    def call(*arguments: Any) -> Any:
+        return jax.pure_callback(function, shapes(*arguments), *arguments, vmap_method="sequential")
+
+    mesh = _mesh_of(batch)
+    if mesh is None or not hasattr(jax.sharding, "reshard"):
+        return call(*batch)
+    free_axes = {*mesh.axis_names} - {*mesh.manual_axes}
+    if not free_axes or not (mesh.manual_axes or mesh.explicit_axes):
+        return call(*batch)
+    # Under shard_map, JAX allows a callback only once every axis is manual.
+    spec = PartitionSpec(*jax.typeof(_zeros_by_sequence(batch)).sharding.spec)  # type: ignore[no-untyped-call]
+    if mesh.explicit_axes:
+        batch = jax.sharding.reshard(batch, NamedSharding(mesh, spec))  # type: ignore[no-untyped-call]
+    return jax.shard_map(
+        call, mesh=mesh, axis_names=free_axes, in_specs=spec, out_specs=spec, check_vma=False
+    )(*batch)
+
+
+def _mesh_of(tree: Any) -> Any:
+    """None without one, and in releases of JAX whose types do not say."""
+    if not hasattr(jax, "typeof"):
+        return None
+    meshes = (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(tree))
+    return next((mesh for mesh in meshes if not mesh.empty), None)
+
+
+def _zeros_like(model: Array, ndim: int) -> Array:
+    return jnp.zeros_like(model, jnp.float32).sum(tuple(range(ndim, model.ndim)))
+
+
+def _zeros_by_sequence(batch: Any) -> Array:
+    return reduce(jnp.add, (_zeros_like(leaf, 1) for leaf in jax.tree.leaves(batch)))
