@@ -3,14 +3,16 @@
 from typing import Literal, NamedTuple, overload
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from chaincore._checks import check_type
 from chaincore._denominator_graph import DenominatorGraph
 from chaincore._options import ChainOptions
 from chaincore._pickling import State, contents_of, pickles_with_version, with_version
+from chaincore._status import Status
 from chaincore._supervision import Supervision
-from chaincore._training import check_xent_shape
+from chaincore._training import FAILED_LOGPROB_PER_FRAME, check_xent_shape
 from chaincore.torch._arguments import (
     as_batch,
     as_result,
@@ -20,6 +22,7 @@ from chaincore.torch._arguments import (
 from chaincore.torch._autograd import give_up_deriv
 from chaincore.torch._handles import denominator_key, option_values, supervision_key
 from chaincore.torch._operators import Terms
+from chaincore.torch._segments import plan_cut
 
 Reduction = Literal["mean", "sum", "none"]
 
@@ -60,6 +63,7 @@ def chain_loss(
     reduction: Reduction = ...,
     apply_deriv_weights: bool = ...,
     return_details: Literal[False] = ...,
+    segments: Tensor | ArrayLike | None = ...,
 ) -> Tensor: ...
 
 
@@ -74,6 +78,7 @@ def chain_loss(
     reduction: Reduction = ...,
     apply_deriv_weights: bool = ...,
     return_details: Literal[True],
+    segments: Tensor | ArrayLike | None = ...,
 ) -> tuple[Tensor, LossDetails]: ...
 
 
@@ -88,6 +93,7 @@ def chain_loss(
     reduction: Reduction = ...,
     apply_deriv_weights: bool = ...,
     return_details: bool,
+    segments: Tensor | ArrayLike | None = ...,
 ) -> Tensor | tuple[Tensor, LossDetails]: ...
 
 
@@ -101,6 +107,7 @@ def chain_loss(
     reduction: Reduction = "mean",
     apply_deriv_weights: bool = True,
     return_details: bool = False,
+    segments: Tensor | ArrayLike | None = None,
 ) -> Tensor | tuple[Tensor, LossDetails]:
     """Minus the chain objective, its penalties, and `xent_regularize` times the xent objective.
 
@@ -110,6 +117,8 @@ def chain_loss(
         reduction: "mean" divides by the weighted number of frames; "none" gives (batch,) sums.
         apply_deriv_weights: Whether the supervision's `deriv_weights` scale both gradients.
         return_details: Whether to return `(loss, LossDetails)`.
+        segments: (sequences, 3) integers: each sequence's row of the outputs, its first frame and
+            its number of frames, as in lhotse and k2. None means one sequence a row, from frame 0.
 
     A sequence that fails adds 10 a frame to the loss, and has a gradient of 0.
     """
@@ -119,6 +128,11 @@ def chain_loss(
     _check_reduction(reduction)
     y = as_batch("nnet_output", nnet_output, sup)
     z = None if xent_output is None else _as_xent_batch(xent_output, sup, y)
+    if segments is not None:
+        if nnet_output.ndim != 3:
+            raise ValueError("segments need an nnet_output of (rows, frames, pdfs), not a matrix")
+        cut = plan_cut(segments, sup, y)
+        sup, y, z = cut.sup, cut.apply(y), None if z is None else cut.apply(z)
     den_key, sup_key = denominator_key(den), supervision_key(sup)
     has_weights = apply_deriv_weights and _may_have_deriv_weights(sup)
     deriv_weights = _deriv_weights(sup_key, y) if has_weights else None
@@ -126,12 +140,20 @@ def chain_loss(
         y, deriv_weights, sup_key, den_key, option_values(opts), needs_grad(y), z is not None
     )
     give_up_deriv(objective)
-    warn_of_failures(status)
     terms, xent = Terms(*rows.unbind()), None
     if z is not None:
         xent = torch.ops.chaincore.xent_objective(z, deriv_weights, xent_deriv)
         give_up_deriv(xent)
-        objective = objective + opts.xent_regularize * xent
+        # The core has not seen xent_output, so a sequence that it spoils is made to fail here.
+        # No gradient passes through the branch that `where` does not take.
+        failed = ~xent.isfinite()
+        objective = torch.where(
+            failed, FAILED_LOGPROB_PER_FRAME * terms.weight, objective + opts.xent_regularize * xent
+        )
+        status = status.masked_fill(failed, int(Status.NON_FINITE_INPUT))
+        if return_details:
+            terms, xent = _with_failures(terms, failed), xent.masked_fill(failed, 0)
+    warn_of_failures(status)
 
     loss = as_result(_reduce(-objective, terms.weight, reduction), nnet_output)
     return (loss, _details(terms, xent, status)) if return_details else loss
@@ -164,6 +186,7 @@ class ChainLoss(torch.nn.Module):
         xent_output: Tensor | None = None,
         *,
         return_details: bool = False,
+        segments: Tensor | ArrayLike | None = None,
     ) -> Tensor | tuple[Tensor, LossDetails]:
         """Both outputs are (batch, frames, pdfs); see `chain_loss`."""
         return chain_loss(
@@ -175,6 +198,7 @@ class ChainLoss(torch.nn.Module):
             reduction=self.reduction,
             apply_deriv_weights=self.apply_deriv_weights,
             return_details=return_details,
+            segments=segments,
         )
 
     def extra_repr(self) -> str:
@@ -218,6 +242,17 @@ def _reduce(losses: Tensor, weights: Tensor, reduction: Reduction) -> Tensor:
         return losses.sum()
     tot_weight = weights.sum()
     return losses.sum() / torch.where(tot_weight > 0, tot_weight, 1)
+
+
+def _with_failures(terms: Terms, failed: Tensor) -> Terms:
+    """As the core reports a NaN in `nnet_output`."""
+    return terms._replace(
+        like=torch.where(failed, FAILED_LOGPROB_PER_FRAME * terms.weight, terms.like),
+        l2_term=terms.l2_term.masked_fill(failed, 0),
+        out_of_range_term=terms.out_of_range_term.masked_fill(failed, 0),
+        num_logprob=terms.num_logprob.masked_fill(failed, torch.nan),
+        den_logprob=terms.den_logprob.masked_fill(failed, torch.nan),
+    )
 
 
 def _details(terms: Terms, xent: Tensor | None, status: Tensor) -> LossDetails:

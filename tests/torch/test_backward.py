@@ -37,6 +37,10 @@ def test_a_retained_graph_repeats():
         loss.backward()
 
 
+@pytest.mark.skipif(
+    not hasattr(torch._C._autograd, "_get_current_graph_task_keep_graph"),
+    reason="this torch cannot say whether a backward pass is the last",
+)
 @pytest.mark.parametrize("retain_graph", [False, True])
 def test_the_last_backward_pass_reuses_the_derivative(retain_graph):
     y, _ = leaves(CASE)

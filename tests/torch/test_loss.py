@@ -77,6 +77,21 @@ def test_failures_and_padding_have_no_gradient():
         assert output.grad.count_nonzero() == output.grad[1, :4].count_nonzero()
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_sequence_whose_xent_output_is_not_finite_fails_alone(value):
+    case, (losses, *gradients) = training.case_with_bad_xent(value)
+    outputs, criterion = leaves(case), ChainLoss(OPTS, DEN, reduction="none")
+    with pytest.warns(cc.ChainWarning, match=r"1 of 3 sequences failed: 0 \(NON_FINITE_INPUT"):
+        loss, details = criterion(outputs[0], case.sup, outputs[1], return_details=True)
+    np.testing.assert_allclose(loss.detach(), losses, rtol=1e-5)
+    np.testing.assert_allclose(torch.autograd.grad(loss.sum(), outputs), gradients, atol=1e-5)
+
+    case.y[0, 3] = np.nan
+    with pytest.warns(cc.ChainWarning):
+        _, of_the_core = criterion(torch.tensor(case.y), case.sup, outputs[1], return_details=True)
+    torch.testing.assert_close(details, of_the_core, equal_nan=True)
+
+
 @pytest.mark.parametrize("weights", [[], [0]])
 def test_the_mean_over_no_frames_is_zero(weights):
     sup = graphs.to_sup([graphs.linear([1, 2])] * len(weights), weights=weights)
@@ -148,6 +163,7 @@ SHORT_WEIGHTS = cc.Supervision(make_case().sup.fsts, deriv_weights=np.ones((3, 5
         ({"nnet_output": Y[:2]}, ValueError, "has 3 sequences, but nnet_output has 2"),
         ({"nnet_output": Y[:, :10]}, ValueError, "is 12, but nnet_output has 10 frames"),
         ({"nnet_output": Y[:, :, :3]}, ValueError, "nnet_output has 3 columns"),
+        ({"nnet_output": Y[:, :1].expand(3, 2**31, PDFS)}, ValueError, "2147483648 frames"),
         ({"xent_output": Y[:, :1]}, ValueError, r"\(3, 1, 7\), but nnet_output has \(3, 12, 7\)"),
         ({"xent_output": Y.to("meta")}, ValueError, "is on meta, but nnet_output is on cpu"),
     ],
