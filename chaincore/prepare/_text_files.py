@@ -14,6 +14,7 @@ from chaincore.kaldi._input import open_file
 _LONGEST_LINE = 1 << 24
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
+_CSV_START = re.compile(r'[^\s,;|]+([,;|])\S*(?: |$)|(")[^"]*"\t')
 _ASK_FOR_ENCODING = (
     "name the file's encoding with `encoding` (--encoding), such as latin-1 or utf-16"
 )
@@ -26,7 +27,7 @@ def read_transcripts(path: str | os.PathLike[str], *, encoding: str = "utf-8") -
     separator = csv_separator([line for _, line in lines])
     looks_like_csv = (
         f"{path} looks like CSV: most lines have {separator!r} before their first space, so the "
-        "first word is taken as part of the id. Put a space or a tab after each id"
+        "ids and first words are misread. Put a space or a tab after each id, and no quotes"
     )
     for number, line in lines:
         utterance, *words = line.split()
@@ -47,9 +48,8 @@ def read_transcripts(path: str | os.PathLike[str], *, encoding: str = "utf-8") -
 
 
 def csv_separator(lines: Collection[str]) -> str | None:
-    """The sign that most lines have in their first field, unless a tab shows where that ends."""
-    found = (re.match(r"[^\s,;|]+([,;|])\S*(?: |$)", line) for line in lines)
-    signs = Counter(match[1] for match in found if match)
+    """The sign that most lines have in their first field. Before a tab, only quotes count."""
+    signs = Counter(match[1] or match[2] for match in map(_CSV_START.match, lines) if match)
     return next((sign for sign, count in signs.items() if 2 * count > len(lines)), None)
 
 
@@ -64,7 +64,8 @@ def read_lines(path: str | os.PathLike[str], encoding: str) -> Iterator[tuple[in
         try:
             for number, line in enumerate(lines, 1):
                 _check_text(number, line, encoding)
-                if line := line.lstrip("\ufeff").strip():  # files joined by `cat` have a BOM each
+                # Files joined by `cat` have a BOM each, and Kaldi's scripts copy it with its word.
+                if line := line.replace(" \ufeff", " ").lstrip("\ufeff").strip():
                     yield number, line
         except UnicodeError as error:
             raise FormatError(f"{path} is not {encoding} text: {error}") from None

@@ -48,6 +48,7 @@ def make_graphs(*options):
         ("cat\t1.0\tK AE T #1\nat\t1.0\tAE T", [1, 1]),
         ("cat K AE T #1\nat AE T #12", [None, None]),
         ("cat cat K AE T\nat at AE T", [None, None]),
+        ("\ufeffcat \ufeffcat K AE T\nat at AE T", [None, None]),
         ("cat cat\tK AE T\nat at\tAE T", [None, None]),
         ("## Date: 1998\n##\n# my words\ncat K AE T\t# an animal\nat AE T #note", [None, None]),
     ],
@@ -71,6 +72,8 @@ def test_layouts_of_one_lexicon(text, probabilities):
             {"ice cream": "AY S", "<unk>": "spn", "at": "AE T"},
         ),
         ("ice cream\t0.5\tAY S\nat\t1.0\tAE T", {"ice cream": "AY S", "at": "AE T"}),
+        ("ice cream 1\tAY S\nat 1\tAE T\na 1\tAH", {"ice cream": "AY S", "at": "AE T", "a": "AH"}),
+        ("at 1\tAE T\na 0.5\tAH\n<unk> spn", {"at": "AE T", "a": "AH", "<unk>": "spn"}),
         ("a a\ta a\nb\tb", {"a a": "a a", "b": "b"}),
         (
             "formula 1\tF W\nweb 2.0\tW\nat\tAE T",
@@ -83,6 +86,7 @@ def test_layouts_of_one_lexicon(text, probabilities):
             {"#": "H A SH", "ash": "A SH", "ha": "H A", "##": "spn"},
         ),
         ("ni n #1 i #2\nhao h ao #1", {"ni": "n #1 i #2", "hao": "h ao #1"}),
+        ("at at AE T\nta ta T AE\n<unk> spn", {"at": "AE T", "ta": "T AE", "<unk>": "spn"}),
         ("a a b\nb b a", {"a": "a b", "b": "b a"}),
     ],
 )
@@ -104,6 +108,9 @@ def test_what_only_looks_like_another_layout(text, expected):
         ("cat 1 0.5 0.5 0.5 0.5 K", "line 1: expected a phone .* 0.5"),
         ("cat 1 7 3\nat 1 3", "line 1: .*probability or a phone's id"),
         ("da 0.5 d a\nyt 1 t\nty t 1", "line 2: 1 may be a probability or a phone"),
+        ("at 1.0 AE T\ncat NaN K AE T", "line 2: expected a phone .* NaN"),
+        ("at 1.0 AE T\nice cream 1.0 AY S", "line 2: expected a phone .* 1.0"),
+        ('"cat"\t"K AE T"', "looks like CSV"),
         ("cat,K AE T\na,AH", "looks like CSV"),
         ('"cat";"K AE T"', "looks like CSV"),
     ],
@@ -120,9 +127,17 @@ def test_what_cannot_be_read(text, message):
         ("sunset S AH N # S EH T\nset S EH T", "S AH N", "looks like phones"),
         ("cat 1 K AE T\nat AE T\na AH", "1 K AE T", "line 1: the 1 .* is read as a phone"),
         ("cat 12 K AE T\nat 7 AE T", "12 K AE T", "line 1 and 1 more: .* a count"),
+        (
+            "ice 1.0\tcream\tAY S\nat 1.0\tAE T\na 1.0\tAH",
+            "cream AY S",
+            "line 1: .* several columns",
+        ),
+        ("word\tpronunciation\ncat\tK AE T", "pronunciation", "line 1: .* a heading"),
+        ("".join(f"w{n}\t/w{n}/\n" for n in range(200)), "/w0/", "spaces between phones"),
         ("cat\tK AE T\tnoun", "K AE T noun", "several columns"),
         ("cat K\tAE T\nkay K EY\nat AE T", "K AE T", "line 1: .* read as a word and phones"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_doubt_is_told(text, phones, message):
     with pytest.warns(cc.ChainWarning, match=message):
