@@ -89,9 +89,8 @@ def compute_prob(
 
     Kaldi's other options, and --config=FILE, are accepted where they cannot change the result.
     """
-    tables = [
-        None if w is None else Destination.parse(w) for w in (write_derivs, write_den_posteriors)
-    ]
+    wspecifiers = write_derivs, write_den_posteriors
+    tables = [Destination.parse(wspecifier) if wspecifier else None for wspecifier in wspecifiers]
     targets = [name for table in tables if table for name in table.wxfilenames]
     guard = OverwriteGuard([per_sequence, *targets] if per_sequence else targets)
 

@@ -80,8 +80,11 @@ class OverwriteGuard:
 
     def _check_command(self, command: str) -> None:
         """A command is taken to read every file that it names, also behind `ark:` or `--x=`."""
-        for word in _words(command):
-            for pattern in {word, *re.split(r"[\s:=,|]+", word)}:
+        for before, word in pairwise(["", *_words(command)]):
+            if before == ">>":  # its messages may go to the same log as ours
+                continue
+            # Inside a quoted program, a lone * multiplies.
+            for pattern in {word} | set(re.split(r"[\s:=,|]+", word)) - {"*"}:
                 for path in map(Path, glob.glob(_expanded(pattern))):  # noqa: PTH207
                     self._check_file(path, path)
                     is_script = path.suffix == ".scp" or word.startswith("scp")

@@ -16,6 +16,8 @@ _FORMAT_VERSION = 1
 
 def describe(options: GraphOptions, speller: Speller) -> dict[str, Any]:
     entries = (speller.lexicon or {}).items()
+    # Pairs, as a word may be an id and JSON's keys are strings.
+    lexicon = [(word, list(map(tuple, ways))) for word, ways in entries]
     probabilities = [
         (word, list(map(probability_of, ways)))
         for word, ways in entries
@@ -27,10 +29,7 @@ def describe(options: GraphOptions, speller: Speller) -> dict[str, Any]:
         "phones": speller.phones,
         "silence": speller.silence,
         "oov": speller.oov,
-        # Pairs, as a word may be an id and JSON's keys are strings.
-        "lexicon": None
-        if speller.lexicon is None
-        else [(word, list(map(tuple, ways))) for word, ways in entries],
+        "lexicon": None if speller.lexicon is None else lexicon,
     } | ({"probabilities": probabilities} if probabilities else {})
 
 

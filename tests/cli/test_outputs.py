@@ -219,3 +219,8 @@ def test_closed_standard_streams(compute_prob, monkeypatch):
     compute_prob(egs="ark:-").assert_refused("standard input: it is closed")
     monkeypatch.setattr(sys, "stdout", None)
     compute_prob("--per-sequence=-").assert_refused("standard output: it is closed")
+
+
+def test_a_command_that_only_seems_to_read_an_output(compute_prob):
+    Path("rows").touch()
+    assert compute_prob("--per-sequence=rows", egs="ark:: 'a * b'; cat egs.ark 2>>rows |").json

@@ -89,6 +89,8 @@ def test_bad_scp_files(contents, message):
     [
         ({"phones": ["SIL", "a", "e", "n"], "lexicon": None}, "no LM of graphs.json's 4 phones"),
         ({"phones": ["SIL", "a", "e", "n", "o", None]}, "expected a string or an integer"),
+        ({"probabilities": [["off", [1]]]}, "'off' has probabilities"),
+        ({"probabilities": [["on", [7]]]}, "at most 1, got 7"),
         ({"lexicon": [["on", []]]}, "'on' has no phones"),
         ({"lexicon": [["on", [[]]]]}, "'on' has no phones"),
     ],
