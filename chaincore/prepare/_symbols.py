@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 Symbol: TypeAlias = str | int
 
 SPACE = "<space>"
-_VARIANT = re.compile(r"(.+)\(\d+\)")
+_VARIANT = re.compile(r"(.*\S)\s*\(\d+\)")
 
 
 def as_symbol(value: Any) -> Symbol:

@@ -49,6 +49,7 @@ def make_graphs(*options):
         ("cat K AE T #1\nat AE T #12", [None, None]),
         ("cat cat K AE T\nat at AE T", [None, None]),
         ("\ufeffcat \ufeffcat K AE T\nat at AE T", [None, None]),
+        ("cat (1)\tK AE T\nat\tAE T", [None, None]),
         ("cat cat\tK AE T\nat at\tAE T", [None, None]),
         ("## Date: 1998\n##\n# my words\ncat K AE T\t# an animal\nat AE T #note", [None, None]),
     ],
