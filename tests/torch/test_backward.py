@@ -93,7 +93,8 @@ def test_a_batch_of_failures_still_has_a_backward_pass():
     with pytest.warns(cc.ChainWarning, match="3 of 3"):
         loss = CRITERION(outputs[0], graphs.to_sup([graphs.linear([1])] * 3), outputs[1])
     assert loss == 10
-    np.testing.assert_array_equal(torch.autograd.grad(loss, outputs), 0)
+    found = torch.stack(torch.autograd.grad(loss, outputs))
+    np.testing.assert_array_equal(found, 0)
 
 
 def test_second_derivatives_are_refused():

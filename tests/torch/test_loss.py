@@ -84,7 +84,8 @@ def test_a_sequence_whose_xent_output_is_not_finite_fails_alone(value):
     with pytest.warns(cc.ChainWarning, match=r"1 of 3 sequences failed: 0 \(NON_FINITE_INPUT"):
         loss, details = criterion(outputs[0], case.sup, outputs[1], return_details=True)
     np.testing.assert_allclose(loss.detach(), losses, rtol=1e-5)
-    np.testing.assert_allclose(torch.autograd.grad(loss.sum(), outputs), gradients, atol=1e-5)
+    found = torch.stack(torch.autograd.grad(loss.sum(), outputs))
+    np.testing.assert_allclose(found, gradients, atol=1e-5)
 
     case.y[0, 3] = np.nan
     with pytest.warns(cc.ChainWarning):
@@ -119,7 +120,8 @@ def test_layouts_agree(lay_out):
     loss = chain_loss(OPTS, DEN, case.sup, *map(lay_out, outputs), reduction="none")
     assert loss.dtype == lay_out(outputs[0]).dtype
     np.testing.assert_allclose(loss.detach(), losses, rtol=1e-5)
-    np.testing.assert_allclose(torch.autograd.grad(loss.sum(), outputs), gradients, atol=1e-5)
+    found = torch.stack(torch.autograd.grad(loss.sum(), outputs))
+    np.testing.assert_allclose(found, gradients, atol=1e-5)
 
 
 def test_float8_is_converted():

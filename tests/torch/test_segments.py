@@ -34,7 +34,8 @@ def test_losses_and_gradients_equal_the_reference(convert, has_lengths):
     sup = sup if has_lengths else sup.with_lengths(None)
     loss = chain_loss(OPTS, DEN, sup, *outputs, segments=convert(SEGMENTS), reduction="none")
     np.testing.assert_allclose(loss.detach(), losses, rtol=1e-5)
-    np.testing.assert_allclose(torch.autograd.grad(loss.sum(), outputs), gradients, atol=1e-5)
+    found = torch.stack(torch.autograd.grad(loss.sum(), outputs))
+    np.testing.assert_allclose(found, gradients, atol=1e-5)
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
@@ -47,7 +48,8 @@ def test_the_module_divides_by_the_segments_frames(is_compiled):
     transposed = y.mT.contiguous().mT
     loss = criterion(transposed, sup.with_lengths(None), xent, segments=torch.tensor(SEGMENTS))
     assert loss.item() == pytest.approx(losses.sum() / frames, rel=1e-5)
-    np.testing.assert_allclose(torch.autograd.grad(loss * frames, (y, xent)), gradients, atol=1e-5)
+    found = torch.stack(torch.autograd.grad(loss * frames, (y, xent)))
+    np.testing.assert_allclose(found, gradients, atol=1e-5)
 
 
 def test_no_segments_have_no_gradient():
