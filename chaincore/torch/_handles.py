@@ -29,7 +29,7 @@ def _denominator_key(den: DenominatorGraph) -> int:
 
 # An older compiler cannot take a graph for a constant, so there the lookup breaks the program.
 _outside_trace = (
-    _compiler.assume_constant_result if torch.__version__ >= "2.11" else _compiler.disable
+    _compiler.assume_constant_result if torch.__version__ >= "2.12" else _compiler.disable
 )
 denominator_key = _outside_trace(_denominator_key)
 

@@ -13,7 +13,7 @@ from tests.torch.tensors import leaves
 from tests.training import DEN, OPTS, PDFS, case_with_failures, make_case
 
 CRITERION = ChainLoss(OPTS, DEN)
-HAS_FULLGRAPH = torch.__version__ >= "2.11"
+HAS_FULLGRAPH = torch.__version__ >= "2.12"
 
 
 @pytest.fixture(autouse=True)
