@@ -12,7 +12,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.sharding import NamedSharding, PartitionSpec
 
 
 def spread_like(values: Any, model: Array) -> Array:
@@ -30,7 +29,8 @@ def spread_like_batch(outputs: Any, *others: Any) -> Any:
     if _mesh_of((outputs, others)) is None:
         return outputs
     zeros = _zeros_by_sequence((outputs, others))[:, None, None]
-    return jax.tree.map(lambda output: output + zeros, outputs)
+    # JAX 0.8 gives a gradient its output's sharding back only if that was changed by name.
+    return jax.tree.map(lambda x: _reshard(x, jax.typeof(x + zeros).sharding) + zeros, outputs)
 
 
 def call_back(function: Callable[..., Any], shapes: Callable[..., Any], *batch: Any) -> Any:
@@ -48,13 +48,17 @@ def call_back(function: Callable[..., Any], shapes: Callable[..., Any], *batch: 
     free_axes = {*mesh.axis_names} - {*mesh.manual_axes}
     if not free_axes or not (mesh.manual_axes or mesh.explicit_axes):
         return call(*batch)
-    # Under shard_map, JAX allows a callback only once every axis is manual.
-    spec = PartitionSpec(*jax.typeof(_zeros_by_sequence(batch)).sharding.spec)  # type: ignore[no-untyped-call]
-    if mesh.explicit_axes:
-        batch = jax.sharding.reshard(batch, NamedSharding(mesh, spec))  # type: ignore[no-untyped-call]
-    return jax.shard_map(
-        call, mesh=mesh, axis_names=free_axes, in_specs=spec, out_specs=spec, check_vma=False
-    )(*batch)
+    # Inside a caller's shard_map too, JAX allows a callback only once every axis is manual.
+    sharding = jax.typeof(_zeros_by_sequence(batch)).sharding
+    specs = {"in_specs": sharding.spec, "out_specs": sharding.spec}
+    on_each = jax.shard_map(call, mesh=mesh, axis_names=free_axes, check_vma=False, **specs)
+    return on_each(*_reshard(batch, sharding))
+
+
+def _reshard(tree: Any, sharding: Any) -> Any:
+    if not hasattr(jax.sharding, "reshard") or not sharding.mesh.explicit_axes:
+        return tree
+    return jax.sharding.reshard(tree, sharding)  # type: ignore[no-untyped-call]
 
 
 def _mesh_of(tree: Any) -> Any:
@@ -66,7 +70,8 @@ def _mesh_of(tree: Any) -> Any:
 
 
 def _zeros_like(model: Array, ndim: int) -> Array:
-    return jnp.zeros_like(model, jnp.float32).sum(tuple(range(ndim, model.ndim)))
+    # Computed from the array, since JAX 0.6's `zeros_like` forgets where it varies.
+    return jnp.logical_and(model, False).sum(tuple(range(ndim, model.ndim)), jnp.float32)
 
 
 def _zeros_by_sequence(batch: Any) -> Array:

@@ -102,7 +102,7 @@ def test_shard_map_where_one_argument_alone_differs_between_devices(varying):
     np.testing.assert_allclose(gradient, np.sum(gradients, axis=(1, 2)), rtol=1e-5, atol=1e-5)
 
 
-@has_explicit_axes
+@pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="this JAX allows no callback there")
 @pytest.mark.parametrize("other", ["Auto", "Explicit"])
 def test_shard_map_that_leaves_an_axis_to_the_compiler(other):
     mesh = mesh_of(other, other)
