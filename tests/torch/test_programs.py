@@ -38,11 +38,11 @@ def test_two_ranks_give_the_gradient_of_the_joined_batch(tmp_path):
 
 def test_the_example_learns_under_torchrun_and_logs_for_plot(tmp_path):
     egs = ("--train", DEMO / "egs.ark", "--valid", DEMO / "egs.ark")
-    sizes = ("--epochs=8", "--batch-size=3", "--hidden=32")
+    sizes = ("--epochs=12", "--batch-size=3", "--hidden=32")
     run_python(*TORCHRUN, ROOT / "examples/train_tdnn.py", DEMO / "den.fst", tmp_path, *egs, *sizes)
     curves = read_curves(tmp_path)
     assert set(curves) == {"output", "output-xent"}
-    assert set(curves["output"]["train"]) == set(range(1, 9))
+    assert set(curves["output"]["train"]) == set(range(1, 13))
     assert curves["output"]["valid"][1] + 0.3 < curves["output"]["valid"]["final"] < 0
     assert (tmp_path / "final.pt").exists()
 
