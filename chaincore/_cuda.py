@@ -25,7 +25,7 @@ def bindings() -> Any:
     """The module that src/python/cuda.cc defines."""
     if _core.cuda is None:
         raise DeviceError(
-            "this build of chaincore has no CUDA back end; put nvcc on the PATH and reinstall "
+            "this build of chaincore has no CUDA back end; reinstall it "
             "with CHAINCORE_CUDA=ON in the environment"
         )
     return _core.cuda

@@ -33,6 +33,6 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12 AND CMAKE_VERSION VERSIO
   set(CHAINCORE_WITH_CUDA ON)
 elseif(NOT CHAINCORE_CUDA STREQUAL "AUTO")
   message(FATAL_ERROR "CHAINCORE_CUDA is ${CHAINCORE_CUDA}, which needs CMake 3.25.2 and a working nvcc 12 or later. "
-                      "Put nvcc on the PATH, or name it in CUDACXX.")
+                      "Put nvcc on the PATH, name it in CUDACXX, or let an isolated pip build fetch it.")
 endif()
 message(STATUS "chaincore's CUDA back end: ${CHAINCORE_WITH_CUDA}")
