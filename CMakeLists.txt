@@ -31,6 +31,7 @@ add_library(chaincore STATIC
   src/api/arguments.cc
   src/api/supervision.cc
   src/api/totals.cc
+  src/cpu/band_pass.cc
   src/cpu/best_path.cc
   src/cpu/denominator.cc
   src/cpu/exact_pass.cc
@@ -40,7 +41,9 @@ add_library(chaincore STATIC
   src/cpu/scaled_pass.cc
   src/cpu/scratch.cc
   src/cpu/sequence.cc
+  src/cpu/tile_frames.cc
   src/cpu/tile_memory.cc
+  src/cpu/thread_limit.cc
   src/cpu/tiling.cc
   src/cpu/workers.cc
   src/fst/fst.cc
@@ -48,18 +51,21 @@ add_library(chaincore STATIC
   src/fst/parse_binary.cc
   src/fst/parse_text.cc
   src/fst/serialize.cc
+  src/graph/band.cc
   src/graph/block_matrix.cc
   src/graph/denominator_graph.cc
+  src/graph/extremes.cc
   src/graph/grouped_graph.cc
   src/graph/initial_probs.cc
   src/graph/log_graph.cc
-  src/graph/tile_graph.cc)
+  src/graph/tile_graph.cc
+  src/graph/twins.cc)
 add_library(chaincore::chaincore ALIAS chaincore)
 chaincore_configure(chaincore)
 target_compile_features(chaincore PUBLIC cxx_std_20)
 target_include_directories(chaincore PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_libraries(chaincore PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(chaincore PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 # One kernel source, built for each instruction set. Always optimised, so that it leaves no shared
 # inline function behind for the linker to hand to a processor that cannot run it.

@@ -1,7 +1,9 @@
-"""Times the denominator on a GPU beside two baselines. bench/gpu.sh builds what this needs."""
+"""Times the denominator on a GPU beside two baselines. bench/gpu.sh builds what this needs.
+
+It fails if an answer is wrong, and never for speed.
+"""
 
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -20,18 +22,31 @@ from chaincore.torch import chain_loss
 from chaincore.torch._handles import denominator_key, option_values
 
 LEAK = 0.1
-TARGET = 4  # times the faster baseline
+LONGEST_CHUNK = 150  # frames; longer sequences get the numerators of whole utterances
+SHAPES = ("128x50", "16x500", "8x800", "4x1500")
+COLUMNS = (
+    "Graph",
+    "Batch",
+    "Denominator, ms",
+    "Kaldi's scheme",
+    "torch.sparse",
+    "Speed-up",
+    "Whole loss",
+    "Of it, host",
+)
 
 
-def median_ms(work: Callable[[], object], repeat: int) -> float:
+def median_ms(work: Callable[[], object], repeat: int, *, waits: bool = True) -> float:
+    """Until the GPU is done or, without `waits`, until the host is."""
     seconds = []
-    for _ in range(2 + repeat):
+    for _ in range(1 + repeat):
         torch.cuda.synchronize()
         start = time.perf_counter()
         work()
-        torch.cuda.synchronize()
+        if waits:
+            torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(seconds[2:])
+    return 1e3 * statistics.median(seconds[1:])
 
 
 def ours(den: cc.DenominatorGraph, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,53 +62,79 @@ def training_step(den: cc.DenominatorGraph, sup: cc.Supervision, y: Tensor) -> N
     chain_loss(opts, den, sup, y.detach().requires_grad_()).backward()
 
 
-def compare(
-    fst: cc.Fst, kaldi_scheme: Path, *, device: str, batch: int, frames: int, repeat: int
-) -> float:
-    """Prints a table, and returns our speed over the faster baseline's."""
-    den, rng = cc.DenominatorGraph(fst), np.random.default_rng(0)
-    outputs = 2 * rng.standard_normal((batch, frames, den.num_pdfs), np.float32)
+def numerators(batch: int, frames: int, pdfs: int) -> cc.Supervision:
+    rng = np.random.default_rng(0)
+    if frames <= LONGEST_CHUNK:
+        return cc.Supervision(
+            [synthetic.lattice_numerator(rng, frames, pdfs) for _ in range(batch)]
+        )
+    return cc.Supervision(
+        [synthetic.looping_numerator(rng, frames // 3, pdfs) for _ in range(batch)]
+    )
+
+
+def check(name: str, answer: tuple[Tensor, Tensor], cpu: cc.ForwardBackwardResult) -> None:
+    logprob, posteriors = (tensor.cpu().numpy() for tensor in answer)
+    errors = np.abs(logprob - cpu.logprob).max(), np.abs(posteriors - cpu.posteriors).max()
+    if not (errors[0] <= 1e-4 + 1e-6 * posteriors.shape[1] and errors[1] <= 1e-4):
+        raise click.ClickException(
+            f"{name} disagrees with the CPU: log-probabilities by {errors[0]:.1e}, "
+            f"posteriors by {errors[1]:.1e}"
+        )
+
+
+def measure(
+    den: cc.DenominatorGraph,
+    baselines: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]],
+    shape: tuple[int, int],
+    repeat: int,
+    device: str = "cuda",
+) -> list[str]:
+    """The cells of one row, from the third on."""
+    outputs = synthetic.random_outputs(*shape, den.num_pdfs)
     cpu = cc.denominator_forward_backward(den, outputs, leaky_hmm_coefficient=LEAK)
     y = torch.tensor(outputs, device=device)
-    contenders = {
-        "chaincore": partial(ours, den),
-        "Kaldi's scheme": KaldiScheme(fst, LEAK, device, kaldi_scheme),
-        "torch.sparse": SparseProducts(fst, LEAK, device),
-    }
-    click.echo(f"{den}, {batch} x {frames}")
-    click.echo(f"{'':22}{'ms':>9}{'log-probability off by':>25}{'posteriors':>12}")
     times = []
-    for name, run in contenders.items():
-        logprob, posteriors = (tensor.cpu().numpy() for tensor in run(y))
-        errors = np.abs(logprob - cpu.logprob).max(), np.abs(posteriors - cpu.posteriors).max()
+    for name, run in {"chaincore": partial(ours, den), **baselines}.items():
+        check(name, run(y), cpu)
         times.append(median_ms(partial(run, y), repeat))
-        click.echo(f"{name:22}{times[-1]:9.2f}{errors[0]:25.1e}{errors[1]:12.1e}")
-        if not (errors[0] <= 1e-4 + 1e-6 * frames and errors[1] <= 1e-4):
-            raise click.ClickException(f"{name} disagrees with the CPU")
+    step = partial(training_step, den, numerators(*shape, den.num_pdfs), y)
+    return [
+        *(f"{ms:.2f}" for ms in times),
+        f"{min(times[1:]) / times[0]:.1f}x",
+        *(f"{median_ms(step, repeat, waits=waits):.2f}" for waits in (True, False)),
+    ]
 
-    sup = cc.Supervision([synthetic.lattice_numerator(rng, frames, den.num_pdfs) for _ in y])
-    step_ms = median_ms(partial(training_step, den, sup, y), repeat)
-    click.echo(f"{'our whole loss':22}{step_ms:9.2f}")
-    return min(times[1:]) / times[0]
+
+def print_row(cells: list[str]) -> None:
+    widths = (max(len(column), 9) for column in COLUMNS)
+    click.echo("| " + " | ".join(map(str.rjust, cells, widths)) + " |")
 
 
 @click.command(help=__doc__)
-@click.argument("graphs", nargs=-1, type=click.Path(exists=True, dir_okay=False))
+@click.argument("graphs", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--kaldi-scheme", required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--batch", default=128)
-@click.option("--frames", default=50)
-@click.option("--repeat", default=20)
-def main(graphs: tuple[str, ...], kaldi_scheme: Path, **sizes: int) -> None:
+@click.option("--shape", "shapes", multiple=True, default=SHAPES, help="BATCHxFRAMES")
+@click.option("--repeat", default=7)
+def main(
+    graphs: tuple[Path, ...], kaldi_scheme: Path, shapes: tuple[str, ...], repeat: int
+) -> None:
     if not torch.cuda.is_available():
         raise click.ClickException("torch sees no GPU")
-    click.echo(f"{torch.cuda.get_device_name()}; torch {torch.__version__}; {describe_machine()}")
-    ratios = []
+    click.echo(f"{torch.cuda.get_device_name()}; torch {torch.__version__}; {describe_machine()}\n")
+    print_row(list(COLUMNS))
+    print_row(["--:"] * len(COLUMNS))
     for path in graphs or [None]:
-        click.echo(f"\n{path or 'A synthetic graph'}")
         fst = cc.Fst.read(path) if path else synthetic.ngram_denominator()
-        ratios.append(compare(fst, kaldi_scheme, device="cuda", **sizes))
-        click.echo(f"{ratios[-1]:.1f} times the faster baseline's speed; the target is {TARGET}")
-    sys.exit(int(min(ratios) < TARGET))
+        den = cc.DenominatorGraph(fst)
+        baselines = {
+            "Kaldi's scheme": KaldiScheme(fst, LEAK, "cuda", kaldi_scheme),
+            "torch.sparse": SparseProducts(fst, LEAK, "cuda"),
+        }
+        for shape in shapes:
+            batch, frames = map(int, shape.split("x"))
+            name = path.name.split(".")[0] if path else "synthetic"
+            print_row([name, shape, *measure(den, baselines, (batch, frames), repeat)])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""Seeded graphs with the statistics of production ones."""
+"""Seeded graphs and outputs with the statistics of production ones."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +65,50 @@ def with_random_labels(fst: cc.Fst) -> cc.Fst:
     arcs = fst.arcs.copy()
     arcs["label"] = np.random.default_rng(0).integers(1, arcs["label"].max() + 1, len(arcs))
     return cc.Fst.from_arcs(arcs, fst.finals, start=fst.start)
+
+
+def ctc_bigram(tokens: int = 500) -> cc.Fst:
+    """A full bigram in the CTC topology. State k follows a blank, and state tokens + k token k."""
+    costs = -np.log(np.random.default_rng(0).dirichlet(np.ones(tokens), tokens + 1)).ravel()
+    last, token = np.divmod(np.arange(len(costs)), tokens)
+    token += 1
+    after_blank = np.column_stack([last, tokens + token, token + 1, costs])
+    after_token = np.column_stack([tokens + last, tokens + token, token + 1, costs])
+    each = range(1, tokens + 1)
+    stays = [(tokens + k, tokens + k, k + 1, 0) for k in each]
+    blanks = [(0, 0, 1, 0)] + [(src, k, 1, 0) for k in each for src in (k, tokens + k)]
+    arcs = np.concatenate([after_blank, after_token[(last > 0) & (last != token)], stays, blanks])
+    return cc.Fst.from_arcs(arcs, dict.fromkeys(range(2 * tokens + 1), 0.0))
+
+
+def ctc_numerator(tokens: Sequence[int]) -> cc.Fst:
+    """Tokens count from 1, and are their own pdfs. The blank is pdf 0."""
+    pdfs = [0, *(pdf for token in tokens for pdf in (token, 0))]
+    arcs = [(j, j, pdf + 1, 0) for j, pdf in enumerate(pdfs)]
+    arcs += [(j - 1, j, pdfs[j] + 1, 0) for j in range(1, len(pdfs))]
+    arcs += [(j - 2, j, pdfs[j] + 1, 0) for j in range(3, len(pdfs), 2) if pdfs[j] != pdfs[j - 2]]
+    return cc.Fst.from_arcs(arcs, dict.fromkeys(range(len(pdfs))[-2:], 0.0))
+
+
+def random_outputs(batch: int, frames: int, pdfs: int) -> NDArray[np.float32]:
+    """Like an untrained model's."""
+    return 2 * np.random.default_rng(0).standard_normal((batch, frames, pdfs), np.float32)
+
+
+def peaked_outputs(fst: cc.Fst, batch: int, frames: int) -> NDArray[np.float32]:
+    """Like a trained model's: the pdfs of a random path through the graph stand out by about 15."""
+    rng, arcs = np.random.default_rng(1), fst.arcs
+    y = random_outputs(batch, frames, int(arcs["label"].max())) - 10
+    first = np.searchsorted(arcs["src"], np.arange(fst.num_states + 1))
+    for rows in y:
+        state = fst.start
+        for row in rows:
+            leaving = arcs[first[state] : first[state + 1]]
+            weights = np.exp(-leaving["cost"].astype(float))
+            arc = leaving[rng.choice(len(leaving), p=weights / weights.sum())]
+            row[arc["label"] - 1] += 15
+            state = arc["dst"]
+    return y
 
 
 def lattice_numerator(rng: np.random.Generator, frames: int, pdfs: int) -> cc.Fst:

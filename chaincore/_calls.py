@@ -59,7 +59,7 @@ def denominator(
     """The log-probabilities and the statuses."""
     calls, execution, graph_of = backend
     logprob, status = calls.denominator_forward_backward(
-        graph_of(den), nnet_output, lengths, opts.leaky_hmm_coefficient, posteriors, execution
+        graph_of(den), nnet_output, lengths, opts._for_core(), posteriors, execution
     )
     return logprob, status
 

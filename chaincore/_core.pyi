@@ -34,7 +34,9 @@ class Execution:
     ) -> None: ...
 
 class ChainOptions:
-    def __init__(self, l2: float, leak: float, out_of_range: float, boost: float, /) -> None: ...
+    def __init__(
+        self, l2: float, leak: float, out_of_range: float, boost: float, clamp: bool, /
+    ) -> None: ...
 
 class DenominatorGraph:
     num_pdfs: int
@@ -63,7 +65,7 @@ def denominator_forward_backward(
     denominator: DenominatorGraph,
     nnet_output: _Floats,
     lengths: _Ints,
-    leak: float,
+    options: ChainOptions,
     posteriors: _Floats | None,
     execution: Execution,
     /,

@@ -69,6 +69,7 @@ def denominator_forward_backward(
     lengths: ArrayLike | None = None,
     *,
     leaky_hmm_coefficient: float = 1e-5,
+    clamp_outputs: bool = True,
     posteriors: bool = True,
     num_threads: int | None = None,
     device: str = "cpu",
@@ -76,10 +77,11 @@ def denominator_forward_backward(
 ) -> ForwardBackwardResult:
     """The denominator alone. `lengths` is (batch,), or None for all frames.
 
-    The other arguments are those of `compute_chain_objf_and_deriv`.
+    `leaky_hmm_coefficient` and `clamp_outputs` are as in `ChainOptions`, and the other arguments
+    are those of `compute_chain_objf_and_deriv`.
     """
     check_type("den", den, DenominatorGraph)
-    opts = ChainOptions(leaky_hmm_coefficient=leaky_hmm_coefficient)
+    opts = ChainOptions(leaky_hmm_coefficient=leaky_hmm_coefficient, clamp_outputs=clamp_outputs)
     given = None if lengths is None else as_lengths(lengths)
     batch = Batch(nnet_output, given)
     frames = batch.full_lengths if given is None else given

@@ -19,6 +19,8 @@ class ChainOptions(PicklesAsArguments):
         out_of_range_regularize: Scales the penalty on outputs beyond +-30.
         xent_regularize: Scales the cross-entropy objective in the training losses.
         boost: The denominator sees `nnet_output - boost * numerator posteriors`.
+        clamp_outputs: Whether the denominator clamps outputs to +-30, as Kaldi's does. If not,
+            there is no out-of-range penalty either, and any finite outputs are exact, as in k2.
     """
 
     l2_regularize: float = 0.0
@@ -26,13 +28,19 @@ class ChainOptions(PicklesAsArguments):
     out_of_range_regularize: float = 0.01
     xent_regularize: float = 0.0
     boost: float = 0.0
+    clamp_outputs: bool = True
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if not isinstance(value, Real):
+            if field.type is bool:
+                if value not in (False, True):
+                    raise TypeError(f"{field.name} must be True or False, not {value!r}")
+                object.__setattr__(self, field.name, bool(value))
+            elif isinstance(value, Real):
+                object.__setattr__(self, field.name, float(value))
+            else:
                 raise TypeError(f"{field.name} must be a number, not {value!r}")
-            object.__setattr__(self, field.name, float(value))
         if not (isfinite(self.xent_regularize) and self.xent_regularize >= 0):
             raise ValueError(
                 f"xent_regularize must be finite and at least 0, not {self.xent_regularize}"
@@ -41,5 +49,9 @@ class ChainOptions(PicklesAsArguments):
 
     def _for_core(self) -> _core.ChainOptions:
         return _core.ChainOptions(
-            self.l2_regularize, self.leaky_hmm_coefficient, self.out_of_range_regularize, self.boost
+            self.l2_regularize,
+            self.leaky_hmm_coefficient,
+            self.out_of_range_regularize,
+            self.boost,
+            self.clamp_outputs,
         )

@@ -32,5 +32,5 @@ class Profile:
 
     @property
     def redone_sequences(self) -> int:
-        """How many denominators were beyond float32 and took the slower, exact pass."""
+        """How many denominators float32 did not suffice for, so that they took float64."""
         return self._counts.redone_sequences

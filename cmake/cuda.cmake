@@ -1,19 +1,26 @@
 set(cuda_sources
+  audit.cu
+  bundles.cc
   denominator.cc
   device.cc
+  driver.cc
   exact_graph.cc
   exact_pass.cu
   first_use.cc
   host_arrays.cc
   numerator.cc
   objective.cc
+  posteriors.cu
   queue.cc
   round_trip.cc
+  rounds.cc
   rows.cu
   runtime.cc
   scaled_graph.cc
-  scaled_pass.cu
-  staging.cc)
+  scaled_pass.cc
+  staging.cc
+  streamed_matrix.cc
+  sweeps.cu)
 list(TRANSFORM cuda_sources PREPEND ${PROJECT_SOURCE_DIR}/src/cuda/)
 
 if(CHAINCORE_WITH_CUDA)

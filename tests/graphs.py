@@ -15,6 +15,10 @@ def to_fst(graph):
     return cc.Fst.from_arcs(graph.arcs, graph.finals, start=graph.start)
 
 
+def from_fst(fst):
+    return Graph(fst.arcs.tolist(), fst.finals, fst.start)
+
+
 def to_den(graph, boundary="chunk"):
     return cc.DenominatorGraph(to_fst(graph), boundary=boundary)
 

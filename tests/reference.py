@@ -85,8 +85,8 @@ def boundary_weights(graph, boundary):
     return graph.log_start_state(), graph.log_final
 
 
-def denominator(graph, y, leak, boundary="chunk"):
-    clamped = np.clip(np.asarray(y, np.float64), -30, 30)
+def denominator(graph, y, leak, boundary="chunk", limit=30):
+    clamped = np.clip(np.asarray(y, np.float64), -limit, limit)
     log_leak = log(leak) + log(initial_probs(graph))
     return forward_backward(graph, clamped, *boundary_weights(graph, boundary), log_leak)
 

@@ -29,7 +29,13 @@ _POSITIVE = click.IntRange(min=1)
 
 def _chain_option(field: str, help: str) -> Callable[[_Command], _Command]:
     default = getattr(ChainOptions, field)
-    return click.option(f"--{field.replace('_', '-')}", default=default, help=help)
+    return click.option(
+        f"--{field.replace('_', '-')}",
+        default=default,
+        type=type(default),
+        is_flag=False,
+        help=help,
+    )
 
 
 @click.command("compute-prob", cls=KaldiCommand, short_help="Print the log-probability per frame.")
@@ -39,6 +45,7 @@ def _chain_option(field: str, help: str) -> Callable[[_Command], _Command]:
 @_chain_option("l2_regularize", "Weight of the L2 penalty on the outputs.")
 @_chain_option("leaky_hmm_coefficient", "The denominator's leak.")
 @_chain_option("out_of_range_regularize", "Penalty outside [-30, 30].")
+@_chain_option("clamp_outputs", "If false, there is no clamp to [-30, 30] and no such penalty.")
 @_chain_option("xent_regularize", "If not 0, score cross-entropy too.")
 @click.option("--xent-outputs", metavar="TABLE", help="The outputs of the cross-entropy branch.")
 @click.option("--output-name", metavar="NAME", help="Score only this one of the egs' outputs.")

@@ -152,6 +152,7 @@ def _score_batch(job: Job, batch: Batch, tally: Tally, writers: Writers) -> None
             outputs,
             batch.lengths,
             leaky_hmm_coefficient=job.opts.leaky_hmm_coefficient,
+            clamp_outputs=job.opts.clamp_outputs,
             num_threads=job.num_threads,
             device=job.device,
         ).posteriors

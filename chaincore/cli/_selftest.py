@@ -27,6 +27,7 @@ class _Case:
     boundary: Boundary = "chunk"
     leak: float = 0.1
     boost: float = 0.0
+    clamp_outputs: bool = True
     output_scale: float = 2.0
     has_nan: bool = False
     scratch_budget: int | None = None
@@ -39,7 +40,9 @@ _CASES = (
     _Case("whole utterances", boundary="utterance", leak=1e-5),
     _Case("boosting", boost=0.5),
     _Case("extreme outputs, no leak", boundary="utterance", leak=0.0, output_scale=40.0),
-    _Case("the exact denominator", leak=1e-30),
+    _Case("no clamp", clamp_outputs=False, output_scale=15.0),
+    _Case("float64", leak=1e-30),
+    _Case("the denominator in logs", leak=1e-200),
     _Case("a NaN", has_nan=True),
     _Case("recomputed alphas", scratch_budget=1),
 )
@@ -92,7 +95,12 @@ def _difference(one: cc.ChainResult, other: cc.ChainResult, *fields: str) -> flo
 
 
 def _make_arguments(case: _Case, rng: np.random.Generator) -> tuple[Any, ...]:
-    opts = cc.ChainOptions(l2_regularize=1e-3, leaky_hmm_coefficient=case.leak, boost=case.boost)
+    opts = cc.ChainOptions(
+        l2_regularize=1e-3,
+        leaky_hmm_coefficient=case.leak,
+        boost=case.boost,
+        clamp_outputs=case.clamp_outputs,
+    )
     den = cc.DenominatorGraph(_random_denominator(case, rng), boundary=case.boundary)
     numerators = [_random_numerator(1 + length // 3, case.pdfs, rng) for length in _LENGTHS]
     sup = cc.Supervision(numerators, _LENGTHS, weights=rng.uniform(0.5, 1, len(_LENGTHS)))

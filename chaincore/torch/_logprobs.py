@@ -34,6 +34,7 @@ def denominator_logprob(
     lengths: Tensor | ArrayLike | None = None,
     *,
     leaky_hmm_coefficient: float = 1e-5,
+    clamp_outputs: bool = True,
 ) -> Tensor:
     """(batch,) log-probabilities of the denominator, given (batch, frames, pdfs) outputs.
 
@@ -45,7 +46,9 @@ def denominator_logprob(
     y = as_batch("nnet_output", nnet_output, frames)
     if frames is None:
         frames = torch.full(y.shape[:1], y.shape[1], dtype=torch.int32, device="cpu")
-    options = option_values(leaky_hmm_coefficient=leaky_hmm_coefficient)
+    options = option_values(
+        leaky_hmm_coefficient=leaky_hmm_coefficient, clamp_outputs=clamp_outputs
+    )
     logprob, _, status = torch.ops.chaincore.denominator(
         y, frames, denominator_key(den), options, needs_grad(y)
     )

@@ -79,6 +79,12 @@ std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator&
                                                         double leaky_hmm_coefficient,
                                                         const DerivView& posteriors,
                                                         const Execution& execution);
+std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
+                                                        const NnetOutput& nnet_output,
+                                                        std::span<const int32_t> lengths,
+                                                        const DenominatorOptions& options,
+                                                        const DerivView& posteriors,
+                                                        const Execution& execution);
 
 std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& supervision,
                                                       const NnetOutput& nnet_output,
@@ -105,7 +111,7 @@ struct StreamExecution {
   // until its work on the stream is done.
   std::function<void*(size_t bytes)> allocate;
   size_t scratch_budget = kDefaultScratchBudget;
-  // Optional: [batch] in the device's memory, set to 1 where the exact denominator was needed.
+  // Optional: [batch] in the device's memory, set to 1 where float32 did not suffice.
   int32_t* redone = nullptr;
 };
 
@@ -122,6 +128,12 @@ void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
                                           std::span<const int32_t> lengths,
                                           double leaky_hmm_coefficient, const DerivView& posteriors,
                                           SequenceScore* scores, const StreamExecution& execution);
+void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
+                                          const DeviceOutput& nnet_output,
+                                          std::span<const int32_t> lengths,
+                                          const DenominatorOptions& options,
+                                          const DerivView& posteriors, SequenceScore* scores,
+                                          const StreamExecution& execution);
 
 void enqueue_numerator_forward_backward(const SupervisionView& supervision,
                                         const DeviceOutput& nnet_output,

@@ -27,7 +27,7 @@ inline constexpr std::array<std::string_view, 6> kPhaseNames = {
 struct Profile {
   std::array<double, kPhaseNames.size()> seconds{};  // by Phase, summed over threads
   size_t scratch_bytes = 0;                          // the most that one call used
-  size_t redone_sequences = 0;                       // those that needed the exact denominator
+  size_t redone_sequences = 0;                       // those for which float32 did not suffice
 };
 
 struct ThreadScratch;

@@ -14,7 +14,7 @@ namespace chaincore {
 
 enum class Status : int32_t { kOk, kNonFiniteInput, kNoPath, kInvalidGraph };
 
-// The denominator clamps outputs to +-kOutputLimit, and the penalty starts there.
+// By default the denominator clamps outputs to +-kOutputLimit, and the penalty starts there.
 inline constexpr float kOutputLimit = 30;
 // What a frame of a failed sequence adds to tot_like, as in Kaldi.
 inline constexpr double kFailedLogprobPerFrame = -10;
@@ -23,7 +23,14 @@ struct ChainOptions {
   double l2_regularize = 0;
   double leaky_hmm_coefficient = 1e-5;
   double out_of_range_regularize = 0.01;
-  double boost = 0;  // the denominator sees y - boost * numerator posteriors
+  double boost = 0;           // the denominator sees y - boost * numerator posteriors
+  bool clamp_outputs = true;  // false: no clamp, and no out-of-range penalty
+};
+
+// Those that matter to the denominator alone.
+struct DenominatorOptions {
+  double leaky_hmm_coefficient = 1e-5;
+  bool clamp_outputs = true;
 };
 
 // Throws std::invalid_argument for a value out of range.
@@ -58,6 +65,12 @@ std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& 
                                                         const NnetOutput& nnet_output,
                                                         std::span<const int32_t> lengths,
                                                         double leaky_hmm_coefficient,
+                                                        const DerivView& posteriors = {},
+                                                        const Execution& execution = {});
+std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
+                                                        const NnetOutput& nnet_output,
+                                                        std::span<const int32_t> lengths,
+                                                        const DenominatorOptions& options,
                                                         const DerivView& posteriors = {},
                                                         const Execution& execution = {});
 

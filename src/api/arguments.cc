@@ -27,16 +27,23 @@ void check_offsets(const char* name, std::span<const int32_t> offsets, int64_t b
 void check_graph(const SupervisionView& supervision, int64_t b) {
   const int32_t first_state = supervision.state_offsets[b];
   const int32_t num_states = supervision.state_offsets[b + 1] - first_state;
-  const auto is_state = [&](int32_t state) { return state >= 0 && state < num_states; };
+  const auto is_state = [&](uint32_t state) { return state < static_cast<uint32_t>(num_states); };
+  const auto is_pdf = [](int32_t pdf) { return pdf >= -1 && pdf < INT32_MAX; };
   const auto is_cost = [](float cost) { return cost > -INFINITY; };
+  // Counting, unlike all_of, does not stop early, and so is vectorised.
+  const auto all = [&](auto values, std::span<const int32_t> offsets, auto is_usable) {
+    const int32_t count = offsets[b + 1] - offsets[b];
+    int32_t usable = 0;
+    for (const auto value : values.subspan(offsets[b], count)) usable += is_usable(value);
+    return usable == count;
+  };
 
-  bool usable = supervision.starts[b] == -1 || is_state(supervision.starts[b]);
-  usable &= std::ranges::all_of(supervision.final_costs.subspan(first_state, num_states), is_cost);
-  for (int32_t a = supervision.arc_offsets[b]; a < supervision.arc_offsets[b + 1]; ++a) {
-    usable &= is_state(supervision.sources[a]) && is_state(supervision.destinations[a]) &&
-              supervision.pdfs[a] >= -1 && supervision.pdfs[a] < INT32_MAX &&
-              is_cost(supervision.costs[a]);
-  }
+  const auto arcs = supervision.arc_offsets;
+  const bool usable = (supervision.starts[b] == -1 || is_state(supervision.starts[b])) &&
+                      all(supervision.final_costs, supervision.state_offsets, is_cost) &&
+                      all(supervision.sources, arcs, is_state) &&
+                      all(supervision.destinations, arcs, is_state) &&
+                      all(supervision.pdfs, arcs, is_pdf) && all(supervision.costs, arcs, is_cost);
   if (!usable) {
     fail("numerator ", b, " has a state outside its ", num_states,
          ", a negative label, or a cost of NaN or -inf");

@@ -5,6 +5,15 @@
 
 namespace chaincore {
 
+constexpr DenominatorOptions for_denominator(const ChainOptions& options) {
+  return {options.leaky_hmm_coefficient, options.clamp_outputs};
+}
+
+// Without the clamp, no output is out of range.
+constexpr double out_of_range_factor(const ChainOptions& options) {
+  return options.clamp_outputs ? options.out_of_range_regularize : 0;
+}
+
 // The last two are |y|^2 and |y - clamp(y)|^2 over the sequence's frames. As a constexpr function,
 // it also runs on a GPU.
 constexpr SequenceObjective combine_scores(const ChainOptions& options, double weight,
@@ -21,7 +30,7 @@ constexpr SequenceObjective combine_scores(const ChainOptions& options, double w
   if (sequence.status == Status::kOk) {
     sequence.like = weight * (numerator.logprob - denominator.logprob);
     sequence.l2_term = -0.5 * options.l2_regularize * weight * output_squares;
-    sequence.out_of_range_term = -0.5 * options.out_of_range_regularize * weight * excess_squares;
+    sequence.out_of_range_term = -0.5 * out_of_range_factor(options) * weight * excess_squares;
   }
   return sequence;
 }

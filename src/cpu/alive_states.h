@@ -1,4 +1,4 @@
-// The window of states that matter on a frame, for the passes over a LogGraph.
+// The window of states that matter on a frame, for the passes over a LogGraph or a Band.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +8,8 @@
 namespace chaincore {
 
 // Drops from both ends the states that have no mass, or cannot finish in the frames left.
-inline Window trim_window(const LogGraph& graph, Window window, const double* alpha,
-                          int32_t frames_left) {
+template <class Graph>
+Window trim_window(const Graph& graph, Window window, const double* alpha, int32_t frames_left) {
   const auto is_dead = [&](int32_t state) {
     return alpha[state] == kLogZero || graph.frames_to_final[state] > frames_left;
   };

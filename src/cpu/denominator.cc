@@ -10,14 +10,16 @@
 namespace chaincore {
 namespace {
 
-SequenceScore redo_exactly(const CompiledDenominator& denominator, double leak,
-                           const DenominatorJob& job, Worker& worker) {
+SequenceScore redo_exactly(const CompiledDenominator& denominator,
+                           const DenominatorOptions& options, const DenominatorJob& job,
+                           Worker& worker) {
   const int64_t num_pdfs = job.sequence.num_pdfs();
   std::vector<float> clamped(num_pdfs), posteriors(num_pdfs + kMostLanes);
   std::vector<double> sums(num_pdfs);
 
-  const auto rows = [&](int32_t t) {
+  const auto rows = [&](int32_t t) -> const float* {
     const float* y = job.seen_row(t, clamped.data());
+    if (!options.clamp_outputs) return y;
     std::transform(y, y + num_pdfs, clamped.begin(),
                    [](float value) { return std::clamp(value, -kOutputLimit, kOutputLimit); });
     return clamped.data();
@@ -26,32 +28,40 @@ SequenceScore redo_exactly(const CompiledDenominator& denominator, double leak,
     for (size_t a = 0; a < pdfs.size(); ++a) sums[pdfs[a]] += by_arc[a];
     for (int64_t p = 0; p < num_pdfs; ++p)
       posteriors[p] = static_cast<float>(std::exchange(sums[p], 0));
-    const OutputRow row = job.output_row(t, 1);
-    worker.kernels.tiles.front().store_posteriors(posteriors.data(), num_pdfs, &row);
+    const OutputRow<float> row = job.output_row(t, 1.0f, job.squares.excess > 0);
+    worker.kernels.tile<float>(1).store_posteriors(posteriors.data(), num_pdfs, &row);
   };
 
-  ExactPass pass({denominator.exact, denominator.log_start, denominator.log_init, leak},
+  ExactPass pass({denominator.exact, denominator.log_start, denominator.log_init,
+                  options.leaky_hmm_coefficient},
                  job.sequence.length, rows, worker);
   const double logprob = pass.run(job.out ? ExactPass::PosteriorSink(write_row) : nullptr);
-  ++worker.profile.redone_sequences;
   worker.lap(Phase::kExactRedo);
   return logprob == kLogZero ? failed_score(Status::kNoPath) : SequenceScore{logprob};
 }
 
 }  // namespace
 
-void score_denominator(const CompiledDenominator& denominator, double leak,
+void score_denominator(const CompiledDenominator& denominator, const DenominatorOptions& options,
                        std::span<DenominatorJob> jobs, Worker& worker) {
-  ScaledPass pass(denominator, leak, jobs, worker);
-  pass.run();
-  for (size_t lane = 0; lane < jobs.size(); ++lane) {
+  try_scaled_pass<float>(denominator, options, jobs, worker);
+  const auto fail_non_finite = [&](DenominatorJob& job) {
+    if (std::isfinite(job.squares.outputs)) return;
+    job.score = failed_score(Status::kNonFiniteInput);
+    job.is_scored = true;
+  };
+  std::ranges::for_each(jobs, fail_non_finite);
+  const auto unscored = std::ranges::count(jobs, false, &DenominatorJob::is_scored);
+  worker.profile.redone_sequences += unscored;
+  if (unscored == 0) return;
+
+  try_scaled_pass<double>(denominator, options, jobs, worker);
+  worker.share(std::ssize(jobs), [&](int64_t lane, Worker& own) {
     DenominatorJob& job = jobs[lane];
-    if (!std::isfinite(job.squares.outputs)) {
-      job.score = failed_score(Status::kNonFiniteInput);
-    } else if (!pass.is_trusted(lane)) {
-      job.score = redo_exactly(denominator, leak, job, worker);
-    }
-  }
+    while (job.squared_frames < job.sequence.length) job.add_next_squares(own.kernels);
+    fail_non_finite(job);
+    if (!job.is_scored) job.score = redo_exactly(denominator, options, job, own);
+  });
 }
 
 }  // namespace chaincore

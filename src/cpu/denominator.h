@@ -8,8 +8,9 @@
 
 namespace chaincore {
 
-// Answers one tile of jobs. A job that fails leaves its rows unspecified.
-void score_denominator(const CompiledDenominator& denominator, double leak,
+// Answers one tile of jobs: each in float32, in float64, or in logs, whichever first can be
+// trusted. A job that fails leaves its rows unspecified.
+void score_denominator(const CompiledDenominator& denominator, const DenominatorOptions& options,
                        std::span<DenominatorJob> jobs, Worker& worker);
 
 }  // namespace chaincore

@@ -16,7 +16,8 @@ std::span<double> within(std::vector<double>& states, Window window) {
   return std::span(states).subspan(window.begin, window.size());
 }
 
-// Turns logs into shares that sum to 1, and returns the log of their sum.
+}  // namespace
+
 double normalize_logs(const Kernels& kernels, std::span<double> logs) {
   double largest = kLowestLog;
   for (const double log : logs) largest = std::max(largest, log);
@@ -27,8 +28,6 @@ double normalize_logs(const Kernels& kernels, std::span<double> logs) {
   for (double& share : logs) share /= sum;
   return largest + std::log(sum);
 }
-
-}  // namespace
 
 ExactPass::ExactPass(const ExactModel& model, int32_t length, RowSource rows, Worker& worker)
     : model_(model),

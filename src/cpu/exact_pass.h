@@ -1,4 +1,5 @@
-// Forward-backward in float64 logs: the numerator, and the denominator where float32 falls short.
+// Forward-backward in float64 logs: the numerator, and the denominator where a scaled pass falls
+// short.
 //
 // Going forward, it records each arc's share of its destination's alpha. Going backward, it only
 // passes occupancy down those shares, so nothing there can be out of range.
@@ -19,6 +20,9 @@ struct ExactModel {
   std::span<const double> log_init = {};
   double leak = 0;
 };
+
+// Turns logs into shares that sum to 1, and returns the log of their sum.
+double normalize_logs(const Kernels& kernels, std::span<double> logs);
 
 class ExactPass {
  public:

@@ -51,6 +51,12 @@ Isa default_isa() {
   return name && *name ? find_isa(name) : available_isas().front();
 }
 
+void finish_stores_past_cache() {
+#ifdef __SSE2__
+  __builtin_ia32_sfence();
+#endif
+}
+
 const Kernels& kernels_for(Isa isa) {
   find_isa(isa_name(isa));
 #ifdef CHAINCORE_X86

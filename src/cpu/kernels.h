@@ -1,19 +1,28 @@
 // The vector code. simd/kernels.cc is compiled once for each instruction set and fills this table.
 //
-// A tile is up to kMostLanes sequences side by side, one a SIMD lane. Its arrays are [index][lane].
-// Lanes never mix, and each does the same operations in the same order at every width.
+// A tile is up to kMostLanes sequences side by side, one a SIMD lane. Its arrays are [index][lane],
+// of floats or of doubles. Lanes never mix, and each does the same operations in the same order at
+// every width.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <tuple>
 
 #include "chaincore/execution.h"
+#include "graph/band.h"
 #include "graph/tile_graph.h"
 
 namespace chaincore {
 
 inline constexpr int kMostLanes = 16;
 inline constexpr std::array<int, 4> kTileWidths = {1, 4, 8, 16};
+// A state's values fill at most one cache line.
+template <class T>
+inline constexpr int kWidestTile = kMostLanes * sizeof(float) / sizeof(T);
+
+template <class T>
+struct alignas(64) PerLane : std::array<T, kMostLanes> {};
 
 // Not finite if the row is not.
 struct RowSquares {
@@ -21,61 +30,101 @@ struct RowSquares {
   double excess = 0;   // |y - clamp(y)|^2
 };
 
-struct EmissionRow {
-  const float* y;
-  float scale;  // x = scale * exp(clamp(y))
+// x = scale * exp(clamp(y - shift, lowest, kOutputLimit)). Entry i of an array is that of lane
+// i % width.
+template <class T>
+struct EmissionFrame {
+  std::array<const float*, kMostLanes> y;
+  PerLane<T> scale;
+  PerLane<double> shift;
+  PerLane<float> shift_in_bits;  // only for floats
+  T lowest;
 };
 
 // out = posterior_factor * max(posterior, 0) + output_factor * y + excess_factor * (y - clamp(y))
+template <class T>
 struct OutputRow {
   float* out;      // null: the lane has no such row
   const float* y;  // null: its two factors are 0
-  float posterior_factor, output_factor, excess_factor;
+  T posterior_factor;
+  float output_factor, excess_factor;
 };
 
 // From alpha[t] to alpha[t + 1].
+template <class T>
 struct ForwardFrame {
-  const float* alpha;      // [states]
-  const float* leak_mass;  // [1]: leak * sum(alpha)
-  const float* x;          // [pdfs]
-  float floor;
-  float* next_alpha;  // [states]
-  float* kept_alpha;  // [states]: an optional second copy, which bypasses the cache
-  float* next_total;  // [1]: sum(next_alpha)
+  T* alpha;            // [columns]; those of the twins are written
+  const T* leak_mass;  // [1]: leak * sum(alpha)
+  const T* x;          // [pdfs]
+  T floor;
+  T* next_alpha;  // [states]
+  T* kept_alpha;  // [states]: an optional second copy, which bypasses the cache
+  T* next_total;  // [1]: sum(next_alpha)
 };
 
-// From beta[t + 1] to beta[t] and frame t's posteriors.
+// From beta[t + 1] to beta[t], to frame t's posteriors, or to both.
+template <class T>
 struct BackwardFrame {
-  const float *alpha, *next_alpha;  // [states]
-  const float* leak_mass;           // [1]
-  const float* x;                   // [pdfs]
-  float leak;
-  float* next_beta;      // [states]; is left as zeros
-  float* beta;           // [states]; comes as zeros
-  float* posteriors;     // [pdfs]; comes as zeros, or is null to follow beta alone
-  float* init_dot_beta;  // [1]: that of next_beta, replaced by that of beta
-  float* beta_sum;       // [1]: of next_beta, with the leak
-  float* occupancy;      // [1]: what the posteriors add up to, 1 but for rounding
+  T* next_beta;        // [states]; is left as zeros if there is a `beta`
+  const T* leak_beta;  // [1]: leak * (init . next_beta)
+  const T* x;          // [pdfs]: rescaled for beta if there is one, and else for alpha
+
+  T* beta = nullptr;            // [columns + second sums]; comes as zeros
+  T* kept_next_beta = nullptr;  // [states]: an optional copy, which bypasses the cache
+  T* init_dot_beta = nullptr;   // [1]
+  T* beta_sum = nullptr;        // [1]
+
+  T* posteriors = nullptr;                                      // [pdfs]; comes as zeros
+  const T *alpha = nullptr, *next_alpha = nullptr;              // [states]
+  const T* leak_mass = nullptr;                                 // [1]
+  const T *to_alpha_scale = nullptr, *to_beta_scale = nullptr;  // [1]: x's from one to the other
+  T* overlap = nullptr;  // [1]: what the posteriors add up to
 };
 
+template <class T>
 struct TileKernels {
-  void (*load_emissions)(const EmissionRow* lanes, int64_t num_pdfs, float* x);
-  void (*forward_frame)(const TileGraph& graph, const ForwardFrame& frame);
-  void (*backward_frame)(const TileGraph& graph, const BackwardFrame& frame);
+  void (*load_emissions)(const EmissionFrame<T>& frame, int64_t num_pdfs, T* x);
+  void (*forward_frame)(const TileGraph<T>& graph, const ForwardFrame<T>& frame);
+  void (*backward_frame)(const TileGraph<T>& graph, const BackwardFrame<T>& frame);
   // Leaves zeros in `posteriors`.
-  void (*store_posteriors)(float* posteriors, int64_t num_pdfs, const OutputRow* lanes);
+  void (*store_posteriors)(T* posteriors, int64_t num_pdfs, const OutputRow<T>* lanes);
+};
+
+// One frame of a Band, over the states begin to end - 1. Arrays are by state, and have room for
+// Band::kPadding more on either side.
+struct BandFrame {
+  const Band& band;
+  Window window;
+  const float* y;
+  const double* log_alpha;  // before the frame
 };
 
 struct Kernels {
-  int vector_lanes;                                   // floats in a register
-  std::array<TileKernels, kTileWidths.size()> tiles;  // by width, as in kTileWidths
+  int vector_lanes;  // floats in a register
+  // By width, as in kTileWidths.
+  std::tuple<std::array<TileKernels<float>, 4>, std::array<TileKernels<double>, 3>> tiles;
   RowSquares (*sum_squares)(const float* y, int64_t count);
+  float (*largest_output)(const float* y, int64_t count);
   // For values up to 0.
   void (*exp_in_place)(double* values, int64_t count);
   // logs += ln(sums), then sums = 1 / sums; a sum of 0 gives -inf and stays 0.
   void (*add_log_and_invert)(double* logs, double* sums, int64_t count);
+  // May write a few states past the window.
+  void (*band_forward)(const BandFrame& frame, double* next_log_alpha);
+  // Splits each state's occupancy into by_arc[k], over the arc from k states before. Likewise.
+  void (*band_backward)(const BandFrame& frame, const double* occupancy, double* const* by_arc);
+
+  template <class T>
+  const TileKernels<T>& tile(int width) const {
+    size_t index = 0;
+    while (kTileWidths[index] < width) ++index;
+    return std::get<sizeof(T) / sizeof(double)>(tiles)[index];
+  }
 };
 
 const Kernels& kernels_for(Isa isa);
+
+// A thread calls it before another reads the kept frames that it wrote.
+void finish_stores_past_cache();
 
 }  // namespace chaincore

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "cpu/band_pass.h"
 #include "cpu/exact_pass.h"
 
 namespace chaincore {
@@ -23,11 +24,9 @@ class PosteriorCollector {
 
   void operator()(int32_t, std::span<const int32_t> pdfs, const double* arc_posteriors) {
     for (size_t a = 0; a < pdfs.size(); ++a) sums_[pdfs[a]] += arc_posteriors[a];
-    for (const int32_t pdf : pdfs.size() < used_pdfs_.size() ? pdfs : std::span(used_pdfs_)) {
-      const auto posterior = static_cast<float>(std::exchange(sums_[pdf], 0));
-      if (posterior >= SparsePosteriors::kSmallest) posteriors_.add({pdf, posterior});
-    }
-    posteriors_.end_frame();
+    posteriors_.add_frame(
+        pdfs.size() < used_pdfs_.size() ? pdfs : std::span(used_pdfs_),
+        [&](int32_t pdf) { return static_cast<float>(std::exchange(sums_[pdf], 0)); });
   }
 
  private:
@@ -43,12 +42,14 @@ SequenceScore score_numerator(const SupervisionView& supervision, const Sequence
   const LogGraph graph = make_log_graph(supervision, sequence.index);
   if (graph.has_epsilon) return failed_score(Status::kInvalidGraph);
 
-  constexpr double kCertain[] = {0};
-  ExactPass pass(
-      {graph, kCertain}, sequence.length, [&](int32_t t) { return sequence.y(t); }, worker);
   ExactPass::PosteriorSink sink;
   if (posteriors) sink = PosteriorCollector(graph, sequence.num_pdfs(), *posteriors);
-  const double logprob = pass.run(sink);
+  constexpr double kCertain[] = {0};
+  const auto rows = [&](int32_t t) { return sequence.y(t); };
+  const std::optional<Band> band = make_band(graph);
+  const double logprob =
+      band ? BandPass(*band, sequence, worker).run(sink)
+           : ExactPass({graph, kCertain}, sequence.length, rows, worker).run(sink);
   worker.lap(Phase::kNumerator);
   return std::isfinite(logprob) ? SequenceScore{logprob} : failed_score(Status::kNoPath);
 }

@@ -8,30 +8,19 @@
 #include "cpu/best_path.h"
 #include "cpu/denominator.h"
 #include "cpu/numerator.h"
-#include "cpu/tile_memory.h"
 #include "cpu/tiling.h"
 
 namespace chaincore {
 namespace {
 
-// Calls task(tile, worker) over tiles that fit the threads and the scratch budget.
-template <class Task>
-void run_tiles(const CompiledDenominator& denominator, const NnetOutput& nnet_output,
-               std::span<const int32_t> lengths, bool posteriors, const Execution& execution,
-               Task task) {
-  if (lengths.empty()) return;
-  const int32_t longest = std::ranges::max(lengths);
-  std::vector<Tile> tiles;
-  for (auto width = kTileWidths.rbegin(); width != kTileWidths.rend(); ++width) {
-    tiles =
-        plan_tiles(lengths, execution.num_threads, *width, kernels_for(execution.isa).vector_lanes);
-    const size_t busy_threads = std::min<size_t>(execution.num_threads, tiles.size());
-    const size_t budget = tile_share(execution.scratch_budget / busy_threads);
-    const TileMemory memory({denominator.tiled, nnet_output.pdfs, posteriors, *width, longest},
-                            budget);
-    if (memory.num_floats() * sizeof(float) <= budget) break;
-  }
-  run_tasks(execution, std::ssize(tiles),
+// Calls task(tile, worker) over tiles that suit the threads. Only with posteriors is there work
+// for two threads in a tile.
+template <class TileTask>
+void run_tiles(std::span<const int32_t> lengths, bool posteriors, const Execution& execution,
+               TileTask task) {
+  const std::vector<Tile> tiles = plan_tiles(
+      lengths, {execution.num_threads, kernels_for(execution.isa).vector_lanes, posteriors});
+  run_tasks(execution, std::ssize(tiles), posteriors,
             [&](int64_t i, Worker& worker) { task(tiles[i], worker); });
 }
 
@@ -56,26 +45,26 @@ struct ChainCall {
             .out = deriv.data ? &deriv : nullptr,
             .posterior_factor = -weight,
             .output_factor = static_cast<float>(-weight * options.l2_regularize),
-            .excess_factor = static_cast<float>(-weight * options.out_of_range_regularize),
+            .excess_factor = static_cast<float>(-weight * out_of_range_factor(options)),
             .boost = static_cast<float>(options.boost)};
   }
 
   void score_tile(const Tile& tile, std::span<SequenceObjective> results, Worker& worker) const {
     const bool needs_posteriors = deriv.data || xent_deriv.data || options.boost != 0;
     std::vector<DenominatorJob> jobs;
-    std::vector<SequenceScore> numerators;
+    for (const int64_t b : tile) jobs.push_back(denominator_job(b));
+    std::vector<SequenceScore> numerators(tile.size());
     auto& posteriors = worker.scratch.numerators;
-    for (size_t lane = 0; lane < tile.size(); ++lane) {
-      DenominatorJob& job = jobs.emplace_back(denominator_job(tile[lane]));
-      numerators.push_back(score_numerator(supervision, job.sequence,
-                                           needs_posteriors ? &posteriors[lane] : nullptr, worker));
+    worker.share(std::ssize(tile), [&](int64_t lane, Worker& own) {
+      numerators[lane] = score_numerator(supervision, jobs[lane].sequence,
+                                         needs_posteriors ? &posteriors[lane] : nullptr, own);
       if (options.boost != 0 && numerators[lane].status == Status::kOk) {
-        job.boosted_by = &posteriors[lane];
+        jobs[lane].boosted_by = &posteriors[lane];
       }
-    }
-    score_denominator(denominator, options.leaky_hmm_coefficient, jobs, worker);
+    });
+    score_denominator(denominator, for_denominator(options), jobs, worker);
 
-    for (size_t lane = 0; lane < tile.size(); ++lane) {
+    worker.share(std::ssize(tile), [&](int64_t lane, Worker& own) {
       const DenominatorJob& job = jobs[lane];
       const int64_t b = tile[lane];
       const float weight = supervision.weights[b];
@@ -84,11 +73,12 @@ struct ChainCall {
       const bool ok = results[b].status == Status::kOk;
       clear_frames(deriv, b, ok ? job.sequence.length : 0);
       clear_frames(xent_deriv, b, 0);
-      if (!ok) continue;
-      add_posteriors(posteriors[lane], weight, job.sequence, deriv);
-      add_posteriors(posteriors[lane], weight, job.sequence, xent_deriv);
-    }
-    worker.lap(Phase::kOutput);
+      if (ok) {
+        add_posteriors(posteriors[lane], weight, job.sequence, deriv);
+        add_posteriors(posteriors[lane], weight, job.sequence, xent_deriv);
+      }
+      own.lap(Phase::kOutput);
+    });
   }
 };
 
@@ -109,7 +99,7 @@ ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
   const ChainCall call{options,   denominator.compiled(), supervision, nnet_output, deriv,
                        xent_deriv};
   std::vector<SequenceObjective> sequences(supervision.size());
-  run_tiles(call.denominator, nnet_output, supervision.lengths, deriv.data, execution,
+  run_tiles(supervision.lengths, deriv.data, execution,
             [&](const Tile& tile, Worker& worker) { call.score_tile(tile, sequences, worker); });
   return add_up(std::move(sequences), supervision);
 }
@@ -120,7 +110,18 @@ std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& 
                                                         double leaky_hmm_coefficient,
                                                         const DerivView& posteriors,
                                                         const Execution& execution) {
-  check_options({.leaky_hmm_coefficient = leaky_hmm_coefficient});
+  return denominator_forward_backward(denominator, nnet_output, lengths,
+                                      DenominatorOptions{leaky_hmm_coefficient}, posteriors,
+                                      execution);
+}
+
+std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
+                                                        const NnetOutput& nnet_output,
+                                                        std::span<const int32_t> lengths,
+                                                        const DenominatorOptions& options,
+                                                        const DerivView& posteriors,
+                                                        const Execution& execution) {
+  check_options({.leaky_hmm_coefficient = options.leaky_hmm_coefficient});
   check_lengths(lengths, nnet_output);
   check_denominator_fits(denominator, nnet_output);
   check_deriv("posteriors", posteriors, nnet_output);
@@ -132,7 +133,7 @@ std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& 
     for (const int64_t b : tile) {
       jobs.push_back({{&nnet_output, b, lengths[b]}, posteriors.data ? &posteriors : nullptr});
     }
-    score_denominator(denominator.compiled(), leaky_hmm_coefficient, jobs, worker);
+    score_denominator(denominator.compiled(), options, jobs, worker);
     for (const DenominatorJob& job : jobs) {
       const int64_t b = job.sequence.index;
       scores[b] = job.score;
@@ -140,7 +141,7 @@ std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& 
     }
     worker.lap(Phase::kOutput);
   };
-  run_tiles(denominator.compiled(), nnet_output, lengths, posteriors.data, execution, score_tile);
+  run_tiles(lengths, posteriors.data, execution, score_tile);
   return scores;
 }
 
@@ -153,7 +154,7 @@ std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& sup
   check_execution(execution);
 
   std::vector<SequenceScore> scores(supervision.size());
-  run_tasks(execution, supervision.size(), [&](int64_t b, Worker& worker) {
+  run_tasks(execution, supervision.size(), false, [&](int64_t b, Worker& worker) {
     const Sequence sequence{&nnet_output, b, supervision.lengths[b]};
     SparsePosteriors& sparse = worker.scratch.numerators.front();
     scores[b] =
@@ -175,7 +176,7 @@ std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetO
 
   std::ranges::fill(pdfs, -1);
   std::vector<SequenceScore> scores(supervision.size());
-  run_tasks(execution, supervision.size(), [&](int64_t b, Worker& worker) {
+  run_tasks(execution, supervision.size(), false, [&](int64_t b, Worker& worker) {
     scores[b] = find_best_path(supervision, {&nnet_output, b, supervision.lengths[b]},
                                pdfs.data() + b * nnet_output.frames, worker);
     worker.lap(Phase::kNumerator);

@@ -1,245 +1,247 @@
 #include "cpu/scaled_pass.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
-#include "cpu/aliases.h"
+#include "cpu/tile_frames.h"
 
 namespace chaincore {
 namespace {
 
-size_t width_index(size_t num_lanes) {
-  return std::ranges::lower_bound(kTileWidths, static_cast<int>(num_lanes)) - kTileWidths.begin();
-}
+template <class T>
+class ScaledPass {
+ public:
+  explicit ScaledPass(const ScaledTile<T>& tile)
+      : tile_(tile), memory_(tile.memory), shape_(tile.memory.shape) {}
 
-int32_t longest(std::span<const DenominatorJob> jobs) {
-  int32_t length = 0;
-  for (const DenominatorJob& job : jobs) length = std::max(length, job.sequence.length);
-  return length;
+  void run(Worker& worker) {
+    std::fill_n(memory_.zeros, memory_.padded_pdfs, 0.0f);
+    shape_.is_crossed() ? run_crossed(worker) : run_alone(worker);
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      if (!is_done_forward(lane) && !backward_audits_[lane].is_trusted()) continue;
+      tile_.jobs[lane]->score = {forward_audits_[lane].logprob(tile_.bounds)};
+      tile_.jobs[lane]->is_scored = true;
+    }
+  }
+
+ private:
+  void run_alone(Worker& worker) {
+    const TileDesk<T>& desk = memory_.desks[0];
+    TileFrames<T> frames(tile_, desk, worker);
+    alpha_to_crossing(frames);
+    start_backward_audits();
+    if (!is_worth_going_back()) return;
+
+    const PerLane<bool> has_excess = excesses();
+    start_beta(frames, desk.recent, shape_.length);
+    audit_totals(shape_.length);
+    for (int32_t t = shape_.length - 1; t >= 0 && is_worth_going_back(); --t) {
+      if (shape_.posteriors) {
+        beta_frame_with_posteriors(frames, desk, t, has_excess);
+        audit_overlaps(t + 1);
+      } else {
+        frames.backward_frame(t, desk.recent[(t + 1) % 2], desk.recent[t % 2], nullptr);
+      }
+      audit_totals(t);
+    }
+  }
+
+  void run_crossed(Worker& worker) {
+    worker.share(2, [&](int64_t half, Worker& own) {
+      TileFrames<T> frames(tile_, memory_.desks[half], own);
+      half == 0 ? alpha_to_crossing(frames) : beta_to_crossing(frames);
+    });
+    const PerLane<bool> has_excess = excesses();  // before the crossing
+    worker.share(2, [&](int64_t half, Worker& own) {
+      TileFrames<T> frames(tile_, memory_.desks[half], own);
+      if (half == 0) return alpha_from_crossing(frames);
+      for (int32_t t = shape_.crossing - 1; t >= 0; --t) {
+        beta_frame_with_posteriors(frames, memory_.desks[1], t, has_excess);
+      }
+    });
+    start_backward_audits();
+    for (int32_t t = shape_.length; t >= 0; --t) {
+      audit_totals(t);
+      if (t > 0) audit_overlaps(t);
+    }
+  }
+
+  // The first desk has alpha[t] in recent[t % 2].
+  void alpha_frame(TileFrames<T>& frames, int32_t t, T* kept_next_alpha) {
+    T* const* alpha = memory_.desks[0].recent;
+    T* next_alpha = alpha[(t + 1) % 2];
+    frames.load_emissions(t, memory_.alpha_total(t));
+    frames.add_squares(t);
+    frames.forward_frame(t, alpha[t % 2], next_alpha, kept_next_alpha);
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      ForwardAudit<T>& audit = forward_audits_[lane];
+      if (t < tile_.length(lane)) audit.add_frame(memory_.alpha_total(t)[lane], frames.shift(lane));
+      if (t + 1 == tile_.length(lane)) {
+        audit.finish(memory_.alpha_total(t + 1)[lane], frames.end_mass(lane, t + 1, next_alpha));
+      }
+    }
+  }
+
+  void alpha_to_crossing(TileFrames<T>& frames) {
+    frames.start_alpha(memory_.desks[0].recent[0]);
+    if (shape_.posteriors) frames.start_alpha(memory_.kept_alpha(0));
+    for (int32_t t = 0; t < shape_.crossing; ++t) {
+      const bool is_kept =
+          shape_.posteriors && memory_.checkpoints.survives(t + 1, shape_.crossing);
+      alpha_frame(frames, t, is_kept ? memory_.kept_alpha(t + 1) : nullptr);
+    }
+    finish_stores_past_cache();
+  }
+
+  void alpha_from_crossing(TileFrames<T>& frames) {
+    T* const* alpha = memory_.desks[0].recent;
+    for (int32_t t = shape_.crossing; t < shape_.length; ++t) {
+      replay_beta(frames, t + 1);
+      alpha_frame(frames, t, nullptr);
+      frames.posterior_frame(t, {alpha[t % 2], alpha[(t + 1) % 2]}, memory_.kept_beta(t + 1),
+                             nullptr, excesses());
+    }
+  }
+
+  // Likewise `beta` has beta[t] at t % 2.
+  void start_beta(TileFrames<T>& frames, T* const* beta, int32_t t) const {
+    for (int parity = 0; parity < 2; ++parity) std::fill_n(beta[parity], memory_.recent_size, T{0});
+    if (t == shape_.length) return frames.start_betas(t, beta[t % 2]);
+    std::copy_n(memory_.kept_beta(t), int64_t{tile_.graph.num_states} * shape_.width, beta[t % 2]);
+  }
+
+  void beta_to_crossing(TileFrames<T>& frames) const {
+    T* const* beta = memory_.desks[1].recent;
+    start_beta(frames, beta, shape_.length);
+    for (int32_t t = shape_.length - 1; t >= shape_.crossing; --t) {
+      const bool is_kept = memory_.checkpoints.survives(shape_.length - (t + 1), num_kept_betas());
+      frames.backward_frame(t, beta[(t + 1) % 2], beta[t % 2],
+                            is_kept ? memory_.kept_beta(t + 1) : nullptr);
+    }
+    finish_stores_past_cache();
+  }
+
+  // Makes sure that beta[needed] is kept.
+  void replay_beta(TileFrames<T>& frames, int32_t needed) const {
+    const int32_t from =
+        shape_.length - memory_.checkpoints.replay_from(shape_.length - needed, num_kept_betas());
+    if (from == needed) return;
+    T* const* beta = memory_.replayed_beta;
+    start_beta(frames, beta, from);
+    for (int32_t t = from - 1; t >= needed; --t) {
+      frames.backward_frame(t, beta[(t + 1) % 2], beta[t % 2], memory_.kept_beta(t + 1));
+    }
+    std::copy_n(beta[needed % 2], int64_t{tile_.graph.num_states} * shape_.width,
+                memory_.kept_beta(needed));
+  }
+
+  void beta_frame_with_posteriors(TileFrames<T>& frames, const TileDesk<T>& desk, int32_t t,
+                                  const PerLane<bool>& has_excess) const {
+    for (int32_t again = memory_.checkpoints.replay_from(t, shape_.crossing); again < t; ++again) {
+      frames.load_emissions(again, memory_.alpha_total(again));
+      frames.forward_frame(again, memory_.kept_alpha(again), memory_.kept_alpha(again + 1),
+                           nullptr);
+    }
+    frames.posterior_frame(t, {memory_.kept_alpha(t), memory_.kept_alpha(t + 1)},
+                           desk.recent[(t + 1) % 2], desk.recent[t % 2], has_excess);
+  }
+
+  int32_t num_kept_betas() const { return shape_.length - shape_.crossing; }
+
+  // In the frames that alpha has passed.
+  PerLane<bool> excesses() const {
+    PerLane<bool> has_excess{};
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      has_excess[lane] = tile_.jobs[lane]->squares.excess > 0;
+    }
+    return has_excess;
+  }
+
+  bool is_done_forward(size_t lane) const {
+    return !shape_.posteriors && forward_audits_[lane].is_vouched_for_by_leak(tile_.bounds);
+  }
+
+  // A lane that has lost its trust never regains it.
+  bool is_worth_going_back() const {
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      if (!is_done_forward(lane) && backward_audits_[lane].is_trusted()) return true;
+    }
+    return false;
+  }
+
+  void start_backward_audits() {
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      backward_audits_[lane] = BackwardAudit<T>(forward_audits_[lane]);
+    }
+  }
+
+  void audit_totals(int32_t t) {
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      if (t > tile_.length(lane)) continue;
+      backward_audits_[lane].add_totals(tile_.bounds, memory_.alpha_total(t)[lane],
+                                        memory_.beta_total(t)[lane]);
+    }
+  }
+
+  void audit_overlaps(int32_t t) {
+    for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+      if (t <= tile_.length(lane)) backward_audits_[lane].add_overlap(memory_.overlap(t)[lane]);
+    }
+  }
+
+  const ScaledTile<T>& tile_;
+  const TileMemory<T>& memory_;
+  const TileShape& shape_;
+  std::array<ForwardAudit<T>, kMostLanes> forward_audits_;
+  std::array<BackwardAudit<T>, kMostLanes> backward_audits_;
+};
+
+// For the first of the jobs: as many as the budget allows side by side.
+template <class T>
+TileMemory<T> plan_memory(const TileGraph<T>& graph, std::span<DenominatorJob* const> jobs,
+                          const Worker& worker) {
+  for (size_t w =
+           std::ranges::lower_bound(kTileWidths, std::min<int>(jobs.size(), kWidestTile<T>)) -
+           kTileWidths.begin();
+       ; --w) {
+    TileShape shape{jobs[0]->sequence.num_pdfs(), kTileWidths[w], 0, jobs[0]->out != nullptr, 0};
+    for (const DenominatorJob* job : jobs.first(std::min<size_t>(jobs.size(), shape.width))) {
+      shape.length = std::max(shape.length, job->sequence.length);
+    }
+    // Past the crossing, a frame costs alpha's thread more than it costs beta's.
+    const bool is_crossed = shape.posteriors && worker.has_partner();
+    shape.crossing =
+        is_crossed ? shape.length - static_cast<int32_t>(0.47 * shape.length) : shape.length;
+    const TileMemory<T> memory(graph, shape, worker.tile_budget());
+    if (w == 0 || memory.bytes() <= worker.tile_budget()) return memory;
+  }
 }
 
 }  // namespace
 
-ScaledPass::ScaledPass(const CompiledDenominator& denominator, double leak,
-                       std::span<DenominatorJob> jobs, Worker& worker)
-    : grouped_(denominator.grouped),
-      graph_(denominator.tiled),
-      leak_(leak),
-      jobs_(jobs),
-      worker_(worker),
-      width_(kTileWidths[width_index(jobs.size())]),
-      kernels_(worker.kernels.tiles[width_index(jobs.size())]),
-      length_(longest(jobs)),
-      with_posteriors_(jobs.front().out != nullptr),
-      memory_({graph_, jobs.front().sequence.num_pdfs(), with_posteriors_, width_, length_},
-              tile_share(worker.scratch_budget)) {
-  memory_.place_at(worker.scratch.tile.reserve(memory_.num_floats()));
-  std::fill_n(memory_.zeros, memory_.padded_pdfs, 0.0f);
-}
-
-void ScaledPass::run() {
-  forward();
-  const auto is_in_doubt = [&](const Lane& lane) {
-    return lane.in_range && !(floor_share(lane) < kLargestFloorShare);
-  };
-  if (with_posteriors_ || std::any_of(&lanes_[0], &lanes_[0] + jobs_.size(), is_in_doubt)) {
-    backward();
+template <class T>
+void try_scaled_pass(const CompiledDenominator& denominator, const DenominatorOptions& options,
+                     std::span<DenominatorJob> jobs, Worker& worker) {
+  std::vector<DenominatorJob*> chosen;
+  for (DenominatorJob& job : jobs) {
+    if (job.is_scored) continue;
+    if (may_be_trusted<T>(job.sequence.length, options.leaky_hmm_coefficient, job.out))
+      chosen.push_back(&job);
+  }
+  const TileGraph<T>& graph = denominator.tiled<T>();
+  for (std::span<DenominatorJob* const> rest = chosen; !rest.empty();) {
+    TileMemory<T> memory = plan_memory(graph, rest, worker);
+    memory.place_at(worker.scratch.tile.reserve(memory.bytes()));
+    const auto lanes = rest.first(std::min<size_t>(rest.size(), memory.shape.width));
+    const ScaledTile<T> tile{graph, options, scaled_bounds<T>(denominator.extremes, options), lanes,
+                             memory};
+    ScaledPass<T>(tile).run(worker);
+    rest = rest.subspan(lanes.size());
   }
 }
 
-bool ScaledPass::is_trusted(size_t lane) const {
-  if (with_posteriors_ && may_drift(jobs_[lane].sequence.length, leak_)) return false;
-  return (leak_ == 0 || leak_ >= kLowestLeak) && lanes_[lane].in_range &&
-         floor_share(lanes_[lane]) < kLargestFloorShare;
-}
-
-// A bound on the share of the result that the floor brought. The leak alone gives one, since it
-// hands every state far more; beta gives the share itself.
-double ScaledPass::floor_share(const Lane& lane) const {
-  const double by_leak = 2 * lane.inverse_totals / (leak_ * grouped_.lowest_init);
-  return grouped_.slack(leak_) * (ran_backward_ ? std::fmin(lane.beta_sum, by_leak) : by_leak);
-}
-
-bool ScaledPass::is_in_range(float total) const {
-  return total >= kLowestTotal && total <= grouped_.highest_total;
-}
-
-// A frame is rescaled by a power of two, which rounds nothing.
-int ScaledPass::rescaling_exponent(float total) const {
-  return is_in_range(total) ? kAlphaExponent - std::ilogb(total) : 0;
-}
-
-ScaledPass::PerLane ScaledPass::leak_masses(int32_t t) const {
-  PerLane masses;
-  for (int lane = 0; lane < width_; ++lane)
-    masses[lane] = static_cast<float>(leak_) * total(lane, t);
-  return masses;
-}
-
-void ScaledPass::load_emissions(int32_t t) {
-  worker_.poll();
-  std::array<EmissionRow, kMostLanes> rows;
-  for (int lane = 0; lane < width_; ++lane) {
-    float* buffer = memory_.rows + lane * memory_.padded_pdfs;
-    rows[lane] = {is_running(lane, t) ? jobs_[lane].seen_row(t, buffer) : memory_.zeros,
-                  std::ldexp(1.0f, rescaling_exponent(total(lane, t)))};
-  }
-  kernels_.load_emissions(rows.data(), graph_.num_pdfs, memory_.x);
-  copy_to_aliases(graph_.pdf_aliases, width_, memory_.x);
-}
-
-void ScaledPass::start_alpha() {
-  const float scale = std::ldexp(1.0f, kAlphaExponent);
-  float* first = with_posteriors_ ? memory_.kept_alpha(0) : memory_.recent[0];
-  for (float* alpha = first; const float weight : graph_.start_weights) {
-    alpha = std::fill_n(alpha, width_, scale * weight);
-  }
-  copy_to_aliases(graph_.state_aliases, width_, first);
-  std::fill_n(memory_.totals, width_, scale);
-  alpha_ = first;
-}
-
-// Advances alpha_ from frame t, into `next_alpha` and, unless it is null, `kept_alpha`.
-void ScaledPass::forward_frame(int32_t t, float* next_alpha, float* kept_alpha) {
-  worker_.lap(Phase::kEmissions);
-  const PerLane leak_mass = leak_masses(t);
-  kernels_.forward_frame(graph_, {.alpha = alpha_,
-                                  .leak_mass = leak_mass.data(),
-                                  .x = memory_.x,
-                                  .floor = grouped_.floor,
-                                  .next_alpha = next_alpha,
-                                  .kept_alpha = kept_alpha,
-                                  .next_total = memory_.totals + (t + int64_t{1}) * width_});
-  copy_to_aliases(graph_.state_aliases, width_, next_alpha);
-  if (kept_alpha) copy_to_aliases(graph_.state_aliases, width_, kept_alpha);
-  alpha_ = next_alpha;
-  worker_.lap(Phase::kForward);
-}
-
-void ScaledPass::record_total(size_t lane, int32_t t) {
-  lanes_[lane].in_range &= is_in_range(total(lane, t));
-  lanes_[lane].inverse_totals += 1.0 / total(lane, t);
-  if (is_running(lane, t)) lanes_[lane].exponent += rescaling_exponent(total(lane, t));
-}
-
-void ScaledPass::end_lane(size_t lane) {
-  const int32_t t = jobs_[lane].sequence.length;
-  const double leak_mass = leak_ * total(lane, t);
-  double& mass = lanes_[lane].end_mass;
-  if (grouped_.ends_anywhere) {
-    mass = total(lane, t) + leak_mass;
-  } else {
-    const float* alpha = alpha_ + lane;
-    for (int64_t i = 0; i < graph_.num_states; ++i) {
-      mass += graph_.final_weights[i] * (alpha[i * width_] + leak_mass * graph_.states[i].init);
-    }
-  }
-  // Beyond this, a final weight that float64 lost could matter. With no frames, no beta vouches.
-  lanes_[lane].in_range &= mass > 1e-200 && mass < 1e300 && t > 0;
-  jobs_[lane].score = {std::log(mass) - std::numbers::ln2 * lanes_[lane].exponent};
-}
-
-void ScaledPass::forward() {
-  const int32_t interval = memory_.checkpoint_interval();
-  start_alpha();
-  for (int32_t t = 0;; ++t) {
-    for (size_t lane = 0; lane < jobs_.size(); ++lane) {
-      if (t <= jobs_[lane].sequence.length) record_total(lane, t);
-      if (t == jobs_[lane].sequence.length) end_lane(lane);
-    }
-    if (t == length_) break;
-    load_emissions(t);
-    for (DenominatorJob& job : jobs_) {  // now that the rows are in the cache
-      if (t < job.sequence.length) add_squares(worker_.kernels, job.sequence, t, job.squares);
-    }
-    // What lies between two checkpoints is recomputed, unless it is the last such stretch.
-    const bool is_kept = (t + 1) % interval == 0 || (t + 1) / interval == (length_ - 1) / interval;
-    forward_frame(t, memory_.recent[(t + 1) % 2], is_kept ? memory_.kept_alpha(t + 1) : nullptr);
-  }
-}
-
-// Sets beta[t] to final / end_mass in the lanes that end at t.
-void ScaledPass::start_betas(int32_t t, float* beta) {
-  struct Ending {
-    size_t lane;
-    double inverse_mass;
-  };
-  std::vector<Ending> endings;
-  for (size_t lane = 0; lane < jobs_.size(); ++lane) {
-    if (jobs_[lane].sequence.length == t) endings.push_back({lane, 1 / lanes_[lane].end_mass});
-  }
-  if (endings.empty()) return;
-
-  double init_dot_final = 0;
-  for (int64_t i = 0; i < graph_.num_states; ++i) {
-    init_dot_final += graph_.states[i].init * graph_.final_weights[i];
-    for (const auto& [lane, inverse_mass] : endings) {
-      beta[i * width_ + lane] = static_cast<float>(graph_.final_weights[i] * inverse_mass);
-    }
-  }
-  for (const auto& [lane, inverse_mass] : endings) {
-    init_dot_beta_[lane] = static_cast<float>(init_dot_final * inverse_mass);
-  }
-}
-
-void ScaledPass::store_posteriors(int32_t t, const PerLane& occupancy) {
-  add_up_aliases(graph_.pdf_aliases, width_, memory_.posteriors);
-  std::array<OutputRow, kMostLanes> rows{};
-  for (size_t lane = 0; lane < jobs_.size(); ++lane) {
-    if (!is_running(lane, t)) continue;
-    rows[lane] = jobs_[lane].output_row(t, occupancy[lane]);
-    lanes_[lane].in_range &= std::abs(occupancy[lane] - 1) < 0.01f;
-  }
-  kernels_.store_posteriors(memory_.posteriors, jobs_.front().sequence.num_pdfs(), rows.data());
-  worker_.lap(Phase::kOutput);
-}
-
-void ScaledPass::backward_frame(int32_t t) {
-  float *beta = memory_.recent[t % 2], *next_beta = memory_.recent[(t + 1) % 2];
-  start_betas(t + 1, next_beta);
-  worker_.lap(Phase::kBackward);
-  load_emissions(t);
-  worker_.lap(Phase::kEmissions);
-
-  const PerLane leak_mass = leak_masses(t);
-  PerLane beta_sum, occupancy;
-  kernels_.backward_frame(graph_, {.alpha = memory_.kept_alpha(t),
-                                   .next_alpha = memory_.kept_alpha(t + 1),
-                                   .leak_mass = leak_mass.data(),
-                                   .x = memory_.x,
-                                   .leak = static_cast<float>(leak_),
-                                   .next_beta = next_beta,
-                                   .beta = beta,
-                                   .posteriors = with_posteriors_ ? memory_.posteriors : nullptr,
-                                   .init_dot_beta = init_dot_beta_.data(),
-                                   .beta_sum = beta_sum.data(),
-                                   .occupancy = occupancy.data()});
-  add_up_aliases(graph_.state_aliases, width_, beta);
-  for (size_t lane = 0; lane < jobs_.size(); ++lane) {
-    if (is_running(lane, t)) lanes_[lane].beta_sum += beta_sum[lane];
-  }
-  worker_.lap(Phase::kBackward);
-  if (with_posteriors_) store_posteriors(t, occupancy);
-}
-
-void ScaledPass::backward() {
-  clear_with_aliases(graph_.pdf_aliases, width_, memory_.posteriors, memory_.padded_pdfs);
-  for (float* beta : memory_.recent) {
-    clear_with_aliases(graph_.state_aliases, width_, beta, graph_.num_states);
-  }
-  const int32_t interval = memory_.checkpoint_interval();
-  for (int32_t t = length_ - 1; t >= 0; --t) {
-    if ((t + 1) % interval == 0 && t + 1 < length_) {
-      alpha_ = memory_.kept_alpha(t + 1 - interval);
-      for (int32_t again = t + 1 - interval; again < t; ++again) {
-        load_emissions(again);
-        forward_frame(again, memory_.kept_alpha(again + 1), nullptr);
-      }
-    }
-    backward_frame(t);
-  }
-  ran_backward_ = true;
-}
+template void try_scaled_pass<float>(const CompiledDenominator&, const DenominatorOptions&,
+                                     std::span<DenominatorJob>, Worker&);
+template void try_scaled_pass<double>(const CompiledDenominator&, const DenominatorOptions&,
+                                      std::span<DenominatorJob>, Worker&);
 
 }  // namespace chaincore

@@ -17,16 +17,15 @@ size_t ThreadScratch::bytes() const {
   return total;
 }
 
-float* Arena::reserve(size_t num_floats) {
+std::byte* Arena::reserve(size_t wanted) {
   constexpr size_t kCacheLine = 64, kHugePage = 2 << 20;
-  const size_t wanted = num_floats * sizeof(float);
   if (wanted <= bytes_) return memory_.get();
 
   const size_t alignment = wanted >= kHugePage / 2 ? kHugePage : kCacheLine;
   const size_t bytes = (wanted + alignment - 1) / alignment * alignment;
   memory_.reset();
   bytes_ = 0;
-  memory_.reset(static_cast<float*>(std::aligned_alloc(alignment, bytes)));
+  memory_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, bytes)));
   if (!memory_) throw std::bad_alloc();
   bytes_ = bytes;
 #ifdef MADV_HUGEPAGE

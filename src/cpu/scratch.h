@@ -17,14 +17,14 @@ namespace chaincore {
 class Arena {
  public:
   // Forgets what it held.
-  float* reserve(size_t num_floats);
+  std::byte* reserve(size_t wanted);
   size_t bytes() const { return bytes_; }
 
  private:
   struct Free {
-    void operator()(float* memory) const { std::free(memory); }
+    void operator()(std::byte* memory) const { std::free(memory); }
   };
-  std::unique_ptr<float, Free> memory_;
+  std::unique_ptr<std::byte, Free> memory_;
   size_t bytes_ = 0;
 };
 

@@ -5,20 +5,9 @@
 #include <span>
 
 namespace chaincore {
+namespace {
 
-const float* DenominatorJob::seen_row(int32_t t, float* buffer) const {
-  if (!boosted_by) return sequence.y(t);
-  std::copy_n(sequence.y(t), sequence.num_pdfs(), buffer);
-  boosted_by->add_to(buffer, t, -boost);
-  return buffer;
-}
-
-OutputRow DenominatorJob::output_row(int32_t t, float total) const {
-  const bool reads_outputs = output_factor != 0 || (excess_factor != 0 && squares.excess > 0);
-  return {out->row(sequence.index, t), reads_outputs ? sequence.y(t) : nullptr,
-          posterior_factor / total, output_factor, excess_factor};
-}
-
+// Adds frame t's squares. They stay finite exactly as long as the outputs are.
 void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, RowSquares& squares) {
   const RowSquares row = kernels.sum_squares(sequence.y(t), sequence.num_pdfs());
   if (std::isfinite(row.outputs)) {
@@ -32,6 +21,19 @@ void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, Ro
     squares.outputs += y * y;
     squares.excess += excess * excess;
   }
+}
+
+}  // namespace
+
+const float* DenominatorJob::seen_row(int32_t t, float* buffer) const {
+  if (!boosted_by) return sequence.y(t);
+  std::copy_n(sequence.y(t), sequence.num_pdfs(), buffer);
+  boosted_by->add_to(buffer, t, -boost);
+  return buffer;
+}
+
+void DenominatorJob::add_next_squares(const Kernels& kernels) {
+  add_squares(kernels, sequence, squared_frames++, squares);
 }
 
 bool is_finite(const Kernels& kernels, const Sequence& sequence) {

@@ -29,17 +29,25 @@ struct DenominatorJob {
   const SparsePosteriors* boosted_by = nullptr;
   float boost = 0;
 
+  bool is_scored = false;
   SequenceScore score = {};
   RowSquares squares = {};
+  int32_t squared_frames = 0;  // the first so many are in `squares`
+
+  void add_next_squares(const Kernels& kernels);
 
   // The outputs as the denominator sees them; in `buffer`, [pdfs], if they are boosted.
   const float* seen_row(int32_t t, float* buffer) const;
-  // `total` is what the frame's posteriors add up to.
-  OutputRow output_row(int32_t t, float total) const;
+  // `total` is what the frame's posteriors add up to. Without `has_excess`, its outputs are all
+  // within the limit.
+  template <class T>
+  OutputRow<T> output_row(int32_t t, T total, bool has_excess) const {
+    const bool reads_outputs = output_factor != 0 || (excess_factor != 0 && has_excess);
+    return {out->row(sequence.index, t), reads_outputs ? sequence.y(t) : nullptr,
+            posterior_factor / total, output_factor, excess_factor};
+  }
 };
 
-// Adds frame t's squares. They stay finite exactly as long as the outputs are.
-void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, RowSquares& squares);
 bool is_finite(const Kernels& kernels, const Sequence& sequence);
 
 // Zeroes the frames from `first` on.

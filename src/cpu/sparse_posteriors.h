@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace chaincore {
@@ -25,9 +26,19 @@ class SparsePosteriors {
     return entries_.capacity() * sizeof(Entry) + ends_.capacity() * sizeof(size_t);
   }
 
-  // Frames are added from the last to the first, as a backward pass finds them.
-  void add(Entry entry) { entries_.push_back(entry); }
-  void end_frame() { ends_.push_back(entries_.size()); }
+  // Frames are added from the last to the first, as a backward pass finds them. `take(pdf)` gives a
+  // posterior, and 0 for a pdf that it has given before.
+  template <class Take>
+  void add_frame(std::span<const int32_t> pdfs, Take take) {
+    size_t end = entries_.size();
+    entries_.resize(end + pdfs.size());
+    for (const int32_t pdf : pdfs) {  // with no branch, which could not be predicted
+      entries_[end] = {pdf, take(pdf)};
+      end += entries_[end].posterior >= kSmallest;
+    }
+    entries_.resize(end);
+    ends_.push_back(end);
+  }
 
   // row += factor * posteriors[t]
   void add_to(float* row, int32_t t, float factor) const {

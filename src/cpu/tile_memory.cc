@@ -1,65 +1,59 @@
 #include "cpu/tile_memory.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "cpu/kernels.h"
 
 namespace chaincore {
 namespace {
 
 // To whole cache lines and registers.
-int64_t padded(int64_t floats) { return (floats + kMostLanes - 1) / kMostLanes * kMostLanes; }
+int64_t padded(int64_t values) { return (values + kMostLanes - 1) / kMostLanes * kMostLanes; }
 
 }  // namespace
 
-TileMemory::TileMemory(const TileShape& shape, size_t budget)
-    : padded_pdfs(padded(shape.num_pdfs)), shape_(shape) {
-  num_floats_ = slice(nullptr);
-  if (shape.posteriors && num_floats_ * sizeof(float) > budget) {
-    interval_ = std::max(1, static_cast<int32_t>(std::sqrt(shape.length)));
-    num_floats_ = slice(nullptr);
+template <class T>
+TileMemory<T>::TileMemory(const TileGraph<T>& graph, const TileShape& shape, size_t budget)
+    : shape(shape),
+      padded_pdfs(padded(shape.num_pdfs)),
+      recent_size((graph.num_columns() + std::ssize(graph.settling.columns)) * shape.width),
+      kept_size_(padded(int64_t{graph.num_columns()} * shape.width)),
+      num_pdf_aliases_(std::ssize(graph.pdf_aliases)) {
+  bytes_ = slice(nullptr);
+  if (shape.posteriors && bytes_ > budget) {
+    checkpoints = Checkpoints::fewest(shape.crossing);
+    bytes_ = slice(nullptr);
   }
 }
 
-void TileMemory::place_at(float* base) { slice(base); }
-
-size_t TileMemory::slice(float* base) {
-  const TileGraph& graph = shape_.graph;
-  const int64_t width = shape_.width;
+template <class T>
+size_t TileMemory<T>::slice(std::byte* base) {
   size_t used = 0;
-  const auto take = [&](int64_t floats) {
-    float* first = base ? base + used : nullptr;
-    used += padded(floats);
-    return first;
+  const auto take = [&]<class Value>(Value*& array, int64_t count) {
+    array = base ? reinterpret_cast<Value*>(base + used) : nullptr;
+    used += padded(count) * sizeof(Value);
   };
-  const auto take_by_pdf = [&] {
-    take(std::ssize(graph.pdf_aliases) * width);
-    return take(padded_pdfs * width);
-  };
-  const int64_t alias_floats = padded(std::ssize(graph.state_aliases) * width);
-  frame_size_ = alias_floats + padded(graph.num_states * width);
-  const auto take_frames = [&](int64_t count) {
-    float* first = take(count * frame_size_);
-    return first && count > 0 ? first + alias_floats : nullptr;
-  };
-
-  recent[0] = take_frames(1);
-  recent[1] = take_frames(1);
-  x = take_by_pdf();
-  posteriors = take_by_pdf();
-  totals = take((shape_.length + int64_t{1}) * width);
-  rows = take(padded_pdfs * width);
-  zeros = take(padded_pdfs);
-  checkpoints_ = take_frames(shape_.posteriors ? shape_.length / interval_ + int64_t{1} : 0);
-  between_checkpoints_ = take_frames(interval_ - 1);
+  const int64_t width = shape.width;
+  for (int thread = 0; thread <= shape.is_crossed(); ++thread) {
+    TileDesk<T>& desk = desks[thread];
+    for (T*& frame : desk.recent) take(frame, recent_size);
+    for (T** by_pdf : {&desk.x, &desk.posteriors}) {
+      take(*by_pdf, num_pdf_aliases_ * width);
+      take(*by_pdf, padded_pdfs * width);
+    }
+    take(desk.rows, padded_pdfs * width);
+  }
+  take(zeros, padded_pdfs);
+  const int64_t times = shape.length + int64_t{1};
+  take(alpha_totals_, times * width);
+  take(beta_notes_, (shape.is_crossed() ? times : 2) * kBetaNotes * width);
+  if (shape.posteriors) take(kept_alphas_, checkpoints.num_slots(shape.crossing) * kept_size_);
+  if (shape.is_crossed()) {
+    take(kept_betas_, checkpoints.num_slots(shape.length - shape.crossing - 1) * kept_size_);
+    for (T*& frame : replayed_beta) take(frame, checkpoints.interval > 1 ? recent_size : 0);
+  }
   return used;
 }
 
-float* TileMemory::kept_alpha(int32_t t) const {
-  if (!shape_.posteriors) return nullptr;
-  return t % interval_ == 0 ? checkpoints_ + t / interval_ * frame_size_
-                            : between_checkpoints_ + (t % interval_ - 1) * frame_size_;
-}
+template class TileMemory<float>;
+template class TileMemory<double>;
 
 }  // namespace chaincore

@@ -4,47 +4,73 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "checkpoints.h"
 #include "graph/tile_graph.h"
 
 namespace chaincore {
 
 struct TileShape {
-  const TileGraph& graph;
   int64_t num_pdfs;  // of the outputs
-  bool posteriors;
   int width;
   int32_t length;
+  bool posteriors;
+  // Alpha is kept up to this t, and beta after it. It is the length unless two threads take the
+  // tile from its two ends, and cross here.
+  int32_t crossing;
+
+  bool is_crossed() const { return crossing < length; }
 };
 
-// Arrays are [index][lane] unless said. Those by state or by pdf have their aliases before them.
+// The arrays that one thread works in. Those by pdf have their aliases before them.
+template <class T>
+struct TileDesk {
+  T* recent[2];       // [columns + second sums]: the last two frames of alpha or of beta
+  T *x, *posteriors;  // [pdfs]
+  float* rows;        // [lane][pdfs], for boosted outputs
+};
+
+// Arrays are [index][lane] unless said.
+template <class T>
 class TileMemory {
  public:
-  // Keeps every frame's alpha if that fits the budget, and about 2 * sqrt(length) of them if not.
-  TileMemory(const TileShape& shape, size_t budget);
+  // Keeps every frame if that fits the budget, and about 2 * sqrt(length) a thread if not.
+  TileMemory(const TileGraph<T>& graph, const TileShape& shape, size_t budget);
 
-  size_t num_floats() const { return num_floats_; }
-  void place_at(float* base);
+  size_t bytes() const { return bytes_; }
+  void place_at(std::byte* base) { slice(base); }
 
-  // Where alpha waits for the backward pass. Only multiples of checkpoint_interval() have a place
-  // of their own; the frames between two checkpoints share theirs with those between the others.
-  float* kept_alpha(int32_t t) const;
-  int32_t checkpoint_interval() const { return interval_; }
+  // [columns], for t up to the crossing.
+  T* kept_alpha(int32_t t) const { return kept_alphas_ + checkpoints.slot(t) * kept_size_; }
+  // [states], for t after it. Its checkpoints count from the end.
+  T* kept_beta(int32_t t) const {
+    return kept_betas_ + checkpoints.slot(shape.length - t) * kept_size_;
+  }
 
-  float* recent[2];  // [states]: the last two frames of alpha or of beta, which stay in the cache
-  float *x, *posteriors;  // [pdfs]
-  float* totals;          // [length + 1]: the sum of each frame's alphas
-  float* rows;            // [lane][pdfs], for boosted outputs
-  float* zeros;           // the outputs of a lane that has ended, [pdfs] with no lanes
-  int64_t padded_pdfs;
+  // [1] each. Beta's are kept for every t only in a crossed tile.
+  T* alpha_total(int32_t t) const { return alpha_totals_ + int64_t{t} * shape.width; }
+  T* beta_total(int32_t t) const { return beta_notes(t); }  // of whole[t]
+  T* leak_beta(int32_t t) const { return beta_notes(t) + shape.width; }
+  T* overlap(int32_t t) const { return beta_notes(t) + 2 * shape.width; }  // of frame t - 1
+
+  const TileShape shape;
+  const int64_t padded_pdfs;
+  const int64_t recent_size;  // in values
+  Checkpoints checkpoints{1};
+  TileDesk<T> desks[2];  // the second only in a crossed tile
+  T* replayed_beta[2];   // as `recent`, for the first thread of a crossed tile with checkpoints
+  float* zeros;          // the outputs of a lane that has ended, [pdfs] with no lanes
 
  private:
-  size_t slice(float* base);
+  static constexpr int kBetaNotes = 3;
 
-  TileShape shape_;
-  int32_t interval_ = 1;
-  size_t num_floats_;
-  int64_t frame_size_;
-  float *checkpoints_, *between_checkpoints_;
+  T* beta_notes(int32_t t) const {
+    return beta_notes_ + int64_t{shape.is_crossed() ? t : t % 2} * kBetaNotes * shape.width;
+  }
+  size_t slice(std::byte* base);
+
+  const int64_t kept_size_, num_pdf_aliases_;
+  size_t bytes_;
+  T *alpha_totals_, *beta_notes_, *kept_alphas_, *kept_betas_;
 };
 
 }  // namespace chaincore

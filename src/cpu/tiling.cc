@@ -48,12 +48,16 @@ std::vector<CostedTile> cut(const std::vector<int32_t>& longest_first, int wides
 }
 
 // When the last thread ends, if each takes the next tile as it comes free.
-double finish_time(const std::vector<CostedTile>& tiles, int num_threads) {
+double finish_time(const std::vector<CostedTile>& tiles, const TilingOptions& options) {
+  constexpr double kSpeedUpOfSharing = 1.7;
+  if (options.can_share && options.num_threads >= 2 * std::ssize(tiles)) {
+    return tiles.empty() ? 0 : tiles.front().cost / kSpeedUpOfSharing;
+  }
   std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
   double last = 0;
   for (const CostedTile& tile : tiles) {
     double start = 0;
-    if (std::ssize(free_at) == num_threads) {
+    if (std::ssize(free_at) == options.num_threads) {
       start = free_at.top();
       free_at.pop();
     }
@@ -65,8 +69,7 @@ double finish_time(const std::vector<CostedTile>& tiles, int num_threads) {
 
 }  // namespace
 
-std::vector<Tile> plan_tiles(std::span<const int32_t> lengths, int num_threads, int widest,
-                             int vector_lanes) {
+std::vector<Tile> plan_tiles(std::span<const int32_t> lengths, const TilingOptions& options) {
   Tile order(lengths.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int64_t b) { return lengths[b]; });
@@ -75,9 +78,8 @@ std::vector<Tile> plan_tiles(std::span<const int32_t> lengths, int num_threads, 
 
   std::vector<CostedTile> best;
   for (const int width : kTileWidths) {
-    if (width > widest) break;
-    const std::vector<CostedTile> tiles = cut(longest_first, width, vector_lanes);
-    if (best.empty() || finish_time(tiles, num_threads) <= finish_time(best, num_threads)) {
+    const std::vector<CostedTile> tiles = cut(longest_first, width, options.vector_lanes);
+    if (best.empty() || finish_time(tiles, options) <= finish_time(best, options)) {
       best = tiles;
     }
   }

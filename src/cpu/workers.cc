@@ -1,144 +1,205 @@
 #include "cpu/workers.h"
 
 #include <omp.h>
-#include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
 
 #include "chaincore/errors.h"
 #include "cpu/flush_denormals.h"
+#include "cpu/thread_limit.h"
 
 namespace chaincore {
 namespace {
 
 constexpr std::chrono::milliseconds kTimeBetweenAsking{100};
 
-// A forked child would wait for ever for its parent's OpenMP threads, so they go before a fork.
-[[maybe_unused]] const int kForkHandler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+struct Tasks {
+  const int64_t count;
+  const Task& task;
+  std::atomic<int64_t> next = 0;
+  int takers = 0;  // the threads that are at them
+};
 
-class TaskQueue {
+}  // namespace
+
+// The threads of one call. No thread ever waits for one that has not begun, so OpenMP may give
+// fewer.
+class Team {
  public:
-  explicit TaskQueue(int64_t num_tasks) : num_tasks_(num_tasks), unfinished_(num_tasks) {}
+  Team(const Execution& execution, int64_t num_tasks, int num_threads)
+      : execution(execution),
+        kernels(kernels_for(execution.isa)),
+        num_owners(static_cast<int>(std::min<int64_t>(num_threads, num_tasks))),
+        has_partners(num_threads >= 2 * num_tasks),
+        tile_budget(execution.scratch_budget / 8 * 7 / num_owners),
+        other_budget(execution.scratch_budget / 8 / num_threads) {}
 
+  const Execution& execution;
+  const Kernels& kernels;
+  const int num_owners;  // the threads that take the call's own tasks
+  const bool has_partners;
+  const size_t tile_budget, other_budget;
   std::atomic<bool> stop = false;
 
-  void drain(Worker& worker, const std::function<void(int64_t, Worker&)>& task) {
-    const FlushDenormals flush;
-    for (int64_t index; (index = next_++) < num_tasks_;) {
-      guarded([&] {
-        worker.poll();
-        task(index, worker);
-      });
-      const std::lock_guard lock(mutex_);
-      if (--unfinished_ == 0) all_finished_.notify_one();
+  // Takes the call's own tasks, and then helps the others until all are done. The calling thread
+  // may run out of tasks first, and only it can hear of an interruption.
+  void serve(Tasks& own, bool is_owner, Worker& worker) {
+    std::unique_lock lock(mutex_);
+    if (is_owner) join(own, worker, lock);
+    for (;;) {
+      wait(worker, lock,
+           [&] { return !offers_.empty() || (own.next >= own.count && own.takers == 0); });
+      if (offers_.empty()) return;
+      Tasks& offer = *offers_.back();
+      offers_.pop_back();
+      join(offer, worker, lock);
     }
   }
 
-  // The calling thread may run out of tasks first, and only it can hear of an interruption.
-  void watch(Worker& caller) {
-    const auto wait = [&] {
-      std::unique_lock lock(mutex_);
-      return all_finished_.wait_for(lock, kTimeBetweenAsking, [&] { return unfinished_ == 0; });
-    };
-    while (!wait()) guarded([&] { caller.poll(); });
+  void share(Tasks& tasks, Worker& worker) {
+    std::unique_lock lock(mutex_);
+    offers_.push_back(&tasks);
+    changed_.notify_all();
+    join(tasks, worker, lock);
+    std::erase(offers_, &tasks);
+    wait(worker, lock, [&] { return tasks.takers == 0; });
+    if (stop) throw Interrupted();
   }
 
-  void rethrow() const {
+  void report(const Worker& worker) {
+    if (!execution.profile) return;
+    const std::lock_guard lock(mutex_);
+    for (size_t phase = 0; phase < profile_.seconds.size(); ++phase) {
+      profile_.seconds[phase] += worker.profile.seconds[phase];
+    }
+    profile_.redone_sequences += worker.profile.redone_sequences;
+    profile_.scratch_bytes += worker.scratch.bytes();
+  }
+
+  void finish() const {
     if (error_) std::rethrow_exception(error_);
+    if (!execution.profile) return;
+    Profile& total = *execution.profile;
+    for (size_t phase = 0; phase < total.seconds.size(); ++phase) {
+      total.seconds[phase] += profile_.seconds[phase];
+    }
+    total.redone_sequences += profile_.redone_sequences;
+    total.scratch_bytes = std::max(total.scratch_bytes, profile_.scratch_bytes);
   }
 
  private:
+  using Lock = std::unique_lock<std::mutex>;
+
   template <class Work>
-  void guarded(Work work) {
+  void unlocked(Lock& lock, Work work) {
+    lock.unlock();
     try {
       work();
+      lock.lock();
     } catch (...) {
-      const std::lock_guard lock(mutex_);
+      lock.lock();
       if (!error_) error_ = std::current_exception();
       stop = true;
     }
   }
 
-  const int64_t num_tasks_;
-  std::atomic<int64_t> next_ = 0;
-  std::mutex mutex_;
-  std::condition_variable all_finished_;
-  int64_t unfinished_;
-  std::exception_ptr error_;
-};
-
-void add_profiles(const std::vector<Worker>& workers, Profile& profile) {
-  size_t scratch_bytes = 0;
-  for (const Worker& worker : workers) {
-    for (size_t phase = 0; phase < profile.seconds.size(); ++phase) {
-      profile.seconds[phase] += worker.profile.seconds[phase];
+  void join(Tasks& tasks, Worker& worker, Lock& lock) {
+    ++tasks.takers;
+    for (int64_t index; (index = tasks.next++) < tasks.count;) {
+      unlocked(lock, [&] {
+        worker.poll();
+        tasks.task(index, worker);
+      });
     }
-    profile.redone_sequences += worker.profile.redone_sequences;
-    scratch_bytes += worker.scratch.bytes();
+    if (--tasks.takers == 0) changed_.notify_all();
   }
-  profile.scratch_bytes = std::max(profile.scratch_bytes, scratch_bytes);
-}
 
-}  // namespace
+  template <class IsOver>
+  void wait(Worker& worker, Lock& lock, IsOver is_over) {
+    while (!changed_.wait_for(lock, kTimeBetweenAsking, is_over)) {
+      unlocked(lock, [&] { worker.poll(); });
+    }
+    worker.skip_lap();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Tasks*> offers_;
+  std::exception_ptr error_;
+  Profile profile_;
+};
 
 int default_num_threads() { return omp_get_max_threads(); }
 
-Worker::Worker(const Execution& execution, ThreadScratch& scratch, size_t scratch_budget,
-               std::atomic<bool>& stop, bool is_caller)
-    : kernels(kernels_for(execution.isa)),
+Worker::Worker(Team& team, ThreadScratch& scratch, bool is_caller)
+    : kernels(team.kernels),
       scratch(scratch),
-      scratch_budget(scratch_budget),
-      execution_(execution),
-      stop_(stop),
-      asks_caller_(is_caller && execution.interrupted),
+      team_(team),
+      asks_caller_(is_caller && team.execution.interrupted),
       last_lap_(Clock::now()),
       last_asked_(last_lap_) {}
 
+size_t Worker::tile_budget() const { return team_.tile_budget; }
+// The tape's vector may take twice its length.
+size_t Worker::tape_budget() const { return team_.other_budget / 2; }
+bool Worker::has_partner() const { return team_.has_partners; }
+
+void Worker::share(int64_t count, const Task& task) {
+  if (!has_partner()) {
+    for (int64_t index = 0; index < count; ++index) task(index, *this);
+    return;
+  }
+  Tasks tasks{count, task};
+  team_.share(tasks, *this);
+}
+
 void Worker::poll() {
-  if (stop_.load(std::memory_order_relaxed)) throw Interrupted();
+  if (team_.stop.load(std::memory_order_relaxed)) throw Interrupted();
   if (!asks_caller_ || Clock::now() - last_asked_ < kTimeBetweenAsking) return;
   const FlushDenormals for_the_callers_code(false);
-  if (execution_.interrupted()) throw Interrupted();
+  if (team_.execution.interrupted()) throw Interrupted();
   last_asked_ = Clock::now();
 }
 
 void Worker::lap(Phase phase) {
-  if (!execution_.profile) return;
+  if (!team_.execution.profile) return;
   const Clock::time_point now = Clock::now();
   profile.seconds[static_cast<size_t>(phase)] +=
       std::chrono::duration<double>(now - last_lap_).count();
   last_lap_ = now;
 }
 
-void run_tasks(const Execution& execution, int64_t num_tasks,
-               const std::function<void(int64_t, Worker&)>& task) {
+void run_tasks(const Execution& execution, int64_t num_tasks, bool can_share, const Task& task) {
   if (num_tasks == 0) return;
-  const int num_threads = static_cast<int>(std::min<int64_t>(execution.num_threads, num_tasks));
-  const size_t budget = execution.scratch_budget / num_threads;
+  const int64_t useful =
+      can_share && execution.num_threads >= 2 * num_tasks ? 2 * num_tasks : num_tasks;
+  const int num_threads =
+      startable_threads(static_cast<int>(std::min<int64_t>(execution.num_threads, useful)));
+  Team team(execution, num_tasks, num_threads);
+
   Workspace own_workspace;
   auto& scratches = (execution.workspace ? *execution.workspace : own_workspace).threads;
   scratches.resize(num_threads);
-
-  TaskQueue queue(num_tasks);
-  std::vector<Worker> workers;
-  for (auto& scratch : scratches) {
+  for (int seat = 0; auto& scratch : scratches) {
     // What an earlier call left counts against the budget too.
+    const size_t budget = team.other_budget + (seat++ < team.num_owners ? team.tile_budget : 0);
     if (!scratch || scratch->bytes() > budget) scratch = std::make_unique<ThreadScratch>();
-    workers.emplace_back(execution, *scratch, budget, queue.stop, workers.empty());
   }
 
+  Tasks tasks{num_tasks, task};
 #pragma omp parallel num_threads(num_threads) if (num_threads > 1)
   {
-    Worker& worker = workers[omp_get_thread_num()];
-    queue.drain(worker, task);
-    if (&worker == &workers.front() && execution.interrupted) queue.watch(worker);
+    const FlushDenormals flush;
+    const int seat = omp_get_thread_num();
+    Worker worker(team, *scratches[seat], seat == 0);
+    team.serve(tasks, seat < team.num_owners, worker);
+    team.report(worker);
   }
-  queue.rethrow();
-  if (execution.profile) add_profiles(workers, *execution.profile);
+  team.finish();
 }
 
 }  // namespace chaincore

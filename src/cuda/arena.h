@@ -14,7 +14,8 @@ class Arena {
   // `host` is where `put` writes what will be copied to `device`.
   explicit Arena(std::byte* device, std::byte* host = nullptr) : device_(device), host_(host) {}
 
-  size_t bytes() const { return bytes_; }
+  bool has_memory() const { return device_ != nullptr; }
+  constexpr size_t bytes() const { return bytes_; }
 
   template <class T>
   T* reserve(size_t count) {

@@ -8,8 +8,8 @@
 namespace chaincore::cuda {
 
 inline constexpr int32_t kWarpSize = 32;
-// Shared memory starts with a double for each warp, through which a block adds up.
-inline constexpr size_t kReductionBytes = 32 * sizeof(double);
+// Shared memory starts with 8 bytes for each warp, through which a block adds up.
+inline constexpr size_t kReductionBytes = 32 * 8;
 
 // Whole warps, so that a thread gets a few items. It must not depend on the batch, or a sequence's
 // bits would.

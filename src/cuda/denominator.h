@@ -13,15 +13,16 @@ struct UploadedDenominator {
   int device;
   std::optional<DeviceMemory> memory = {};  // of all that follows
 
-  ScaledView scaled = {};
+  AnyScaledView<float> in_float32 = {};
+  AnyScaledView<double> in_float64 = {};
   const ExactView* exact = nullptr;
   const double *log_start = nullptr, *log_init = nullptr;
 };
 
 // `posteriors` gets the valid frames of the sequences that are OK. `scores` and the optional
-// `redone` are [batch].
+// `redone` are [batch], and so is `lengths`, which is in host memory.
 void score_denominator(const UploadedDenominator& denominator, double leak, const Batch& batch,
-                       const DerivView& posteriors, SequenceScore* scores, int32_t* redone,
-                       const Queue& queue);
+                       std::span<const int32_t> lengths, const DerivView& posteriors,
+                       SequenceScore* scores, int32_t* redone, const Queue& queue);
 
 }  // namespace chaincore::cuda

@@ -18,6 +18,7 @@ void describe(int index, DeviceState& state) {
   check(cudaGetDeviceProperties(&properties, index), "describe the device");
   state.index = index;
   state.shared_bytes = properties.sharedMemPerBlockOptin;
+  state.processors = properties.multiProcessorCount;
   state.name = properties.name;
 }
 

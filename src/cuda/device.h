@@ -13,6 +13,7 @@ struct DeviceState {
   int index = 0;
   std::string name;
   size_t shared_bytes = 0;  // the most that one block may have
+  int processors = 0;       // multiprocessors
   Staging staging;
 
   std::mutex first_use;

@@ -29,7 +29,7 @@ struct ExactView {
   const ExactArc* entering;       // sorted by destination
   const PdfLink* links;           // [arcs]
   const double* log_final;        // [states]
-  const Window* windows;          // [frames + 1]: the states that may be alive; null means all
+  const Window* windows;          // [frames + 1]: the states that may be alive; a numerator's only
 };
 
 // The most that a frame holds.
@@ -42,24 +42,40 @@ struct ExactExtent {
   }
 };
 
-class ExactGraph {
+// The arrays of several graphs, end to end.
+class ExactGraphs {
  public:
   // Any state may be alive in any frame.
-  explicit ExactGraph(LogGraph graph);
-  // Paths begin in the start state, and have `length` arcs.
-  ExactGraph(LogGraph graph, int32_t length);
+  explicit ExactGraphs(const LogGraph& denominator);
+  ExactGraphs() = default;
+
+  // Paths begin in the start state, and have as many arcs as the sequence has frames. It reuses the
+  // memory of what it replaces.
+  void assign(const SupervisionView& numerators, int64_t num_pdfs);
 
   ExactExtent extent() const { return extent_; }
-  ExactView put(Arena& arena) const;
+  // Returns [graphs].
+  const ExactView* put(Arena& arena) const;
 
  private:
-  void link_pdfs();
+  // Where one graph's part of each array begins.
+  struct Part {
+    int32_t num_states;
+    bool has_epsilon;
+    size_t state, arc, window;
+  };
 
-  LogGraph graph_;
-  std::vector<int32_t> first_entering_{0};
+  void add(const LogGraph& graph);
+  void add_windows(LogGraph& graph, int32_t length);
+
+  std::vector<Part> parts_;
+  // Those by state have one entry more for each graph.
+  std::vector<int32_t> first_leaving_, first_entering_;
+  std::vector<double> log_final_;
   std::vector<ExactArc> entering_;
   std::vector<PdfLink> links_;
   std::vector<Window> windows_;
+  std::vector<int32_t> latest_arc_;  // by pdf; -1 between graphs
   ExactExtent extent_;
 };
 

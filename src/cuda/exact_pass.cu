@@ -18,7 +18,7 @@ constexpr double kLowestLog = -DBL_MAX;
 struct ExactMemory {
   int64_t leaked, occupancy, arc_posteriors, alphas, size;
 
-  ExactMemory(const ExactJob& job, AlphaStore store)
+  ExactMemory(const ExactJob& job, Checkpoints store)
       : leaked(0),
         occupancy(leaked + job.extent.states),
         arc_posteriors(occupancy + job.extent.states),
@@ -29,7 +29,7 @@ struct ExactMemory {
 struct Arguments {
   ExactJob job;
   ExactMemory memory;
-  AlphaStore store;
+  Checkpoints store;
   double* scratch;
 };
 
@@ -145,6 +145,12 @@ class ExactPass {
              [&](int32_t i) { occupancy()[i] += from_leak * leaked.total.share_of(alpha(t)[i]); });
   }
 
+  CHAINCORE_DEVICE float output_at(int32_t t, int32_t pdf) const {
+    if (!kIsDenominator) return read_one(OutputRow(job_.batch.y, b_, t), pdf);
+    const float y = read_one(BoostedRow(job_.batch, b_, t), pdf);
+    return job_.batch.clamp_outputs ? clamp_output(y) : y;
+  }
+
   // Calls body(arc, log-weight of the paths that end with it) for frame t's arcs into a state.
   template <class Body>
   CHAINCORE_DEVICE void for_arcs_into(int32_t state, int32_t t, const Leaked& from,
@@ -152,8 +158,7 @@ class ExactPass {
     for (int32_t k = graph_.first_entering[state]; k < graph_.first_entering[state + 1]; ++k) {
       const ExactArc arc = graph_.entering[k];
       if (arc.src < from.window.begin || arc.src >= from.window.end) continue;
-      const double y = kIsDenominator ? denominator_output_at(job_.batch, b_, t, arc.pdf)
-                                      : output_at(job_.batch.y, b_, t, arc.pdf);
+      const double y = output_at(t, arc.pdf);
       body(arc.arc, from.values[arc.src - from.window.begin] + (y + arc.log_weight));
     }
   }
@@ -245,7 +250,7 @@ __global__ void __launch_bounds__(kMostThreads, 1) exact_pass(const __grid_const
 
 BlockPlan plan_exact_pass(const ExactJob& job, size_t budget) {
   const PassShape shape{job.batch.y.batch, job.batch.longest, job.posteriors.data != nullptr};
-  return plan_blocks(shape, budget, [&](AlphaStore store) {
+  return plan_blocks(shape, budget, [&](Checkpoints store) {
     return ExactMemory(job, store).size * sizeof(double);
   });
 }

@@ -2,7 +2,7 @@
 // One block takes a sequence through all its frames.
 #pragma once
 
-#include "cuda/alpha_store.h"
+#include "cuda/block_plan.h"
 #include "cuda/exact_graph.h"
 #include "cuda/queue.h"
 #include "cuda/sequence.h"

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <random>
 
-#include "graph/grouped_graph.h"
 #include "message.h"
+#include "scaling/range.h"
 
 namespace chaincore::cuda {
 namespace {
@@ -61,7 +61,7 @@ void compare_with_cpu(const Device& device) {
   const Supervision supervision = tiny_supervision();
   const std::vector<float> outputs = tiny_outputs();
 
-  for (const double leak : {0.1, kLowestLeak / 2}) {
+  for (const double leak : {0.1, Range<float>::kLowestLeak / 2, Range<double>::kLowestLeak / 2}) {
     const ChainOptions options{.l2_regularize = 0.01, .leaky_hmm_coefficient = leak, .boost = 0.1};
     std::vector<float> cpu_deriv(outputs.size()), deriv(outputs.size());
     const ChainResult cpu = chaincore::compute_chain_objf_and_deriv(
@@ -76,7 +76,7 @@ void compare_with_cpu(const Device& device) {
     expect("tot_l2_term", result.tot_l2_term, cpu.tot_l2_term);
     for (size_t i = 0; i < deriv.size(); ++i) expect("a derivative", deriv[i], cpu_deriv[i]);
     expect("the number of sequences redone", static_cast<double>(profile.redone_sequences),
-           leak < kLowestLeak ? kBatch : 0);
+           leak < Range<float>::kLowestLeak ? kBatch : 0);
   }
 }
 

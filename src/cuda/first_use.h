@@ -4,8 +4,8 @@
 
 namespace chaincore::cuda {
 
-// Scores a tiny batch on both the device and the CPU, through the scaled pass and through the exact
-// one. Throws a DeviceError if they differ.
+// Scores a tiny batch on both the device and the CPU, through each of the three passes.
+// Throws a DeviceError if they differ.
 void compare_with_cpu(const Device& device);
 
 }  // namespace chaincore::cuda

@@ -43,11 +43,21 @@ std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator&
                                                         double leaky_hmm_coefficient,
                                                         const DerivView& posteriors,
                                                         const Execution& execution) {
+  return denominator_forward_backward(denominator, nnet_output, lengths,
+                                      DenominatorOptions{leaky_hmm_coefficient}, posteriors,
+                                      execution);
+}
+
+std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
+                                                        const NnetOutput& nnet_output,
+                                                        std::span<const int32_t> lengths,
+                                                        const DenominatorOptions& options,
+                                                        const DerivView& posteriors,
+                                                        const Execution& execution) {
   return score(nnet_output, posteriors, execution,
                [&](const RoundTrip& trip, const DerivView& out, SequenceScore* scores) {
                  enqueue_denominator_forward_backward(denominator, trip.nnet_output(), lengths,
-                                                      leaky_hmm_coefficient, out, scores,
-                                                      trip.execution());
+                                                      options, out, scores, trip.execution());
                });
 }
 

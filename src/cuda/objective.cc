@@ -32,16 +32,15 @@ struct StartedBatch {
   const float* weights = nullptr;
 };
 
-// Uploads the lengths and the optional weights, and sums the squares.
+// Uploads the lengths and the optional weights. The outputs have yet to be surveyed.
 StartedBatch start_batch(const DeviceOutput& y, std::span<const int32_t> lengths,
-                         std::span<const float> weights, const Queue& queue) {
-  Squares* squares = queue.allocate<Squares>(y.batch);
-  StartedBatch started{{.y = y, .squares = squares, .longest = std::ranges::max(lengths)}};
+                         std::span<const float> weights, bool clamp_outputs, const Queue& queue) {
+  StartedBatch started{
+      {.y = y, .longest = std::ranges::max(lengths), .clamp_outputs = clamp_outputs}};
   queue.upload([&](Arena& arena) {
     started.batch.lengths = arena.put(lengths);
     started.weights = arena.put(weights);
   });
-  launch_sum_squares(started.batch, squares, queue);
   return started;
 }
 
@@ -61,7 +60,9 @@ void enqueue_chain_objf_and_deriv(const ChainOptions& options, const DeviceDenom
   if (shape.batch == 0) return;
 
   const Queue queue(execution);
-  auto [batch, weights] = start_batch(nnet_output, supervision.lengths, supervision.weights, queue);
+  auto [batch, weights] = start_batch(nnet_output, supervision.lengths, supervision.weights,
+                                      options.clamp_outputs, queue);
+  survey_outputs(batch, denominator.uploaded().graph.num_pdfs(), queue);
   SequenceScore* numerators = queue.allocate<SequenceScore>(2 * shape.batch);
   SequenceScore* denominators = numerators + shape.batch;
   DerivView posteriors = xent_deriv;
@@ -72,8 +73,8 @@ void enqueue_chain_objf_and_deriv(const ChainOptions& options, const DeviceDenom
   }
   score_numerator(supervision, batch, posteriors, numerators, queue);
   batch.boost = {static_cast<float>(options.boost), numerators, posteriors};
-  score_denominator(denominator.uploaded(), options.leaky_hmm_coefficient, batch, deriv,
-                    denominators, execution.redone, queue);
+  score_denominator(denominator.uploaded(), options.leaky_hmm_coefficient, batch,
+                    supervision.lengths, deriv, denominators, execution.redone, queue);
   launch_combine(
       {options, batch, weights, numerators, denominators, posteriors, deriv, xent_deriv, sequences},
       queue);
@@ -84,17 +85,29 @@ void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
                                           std::span<const int32_t> lengths,
                                           double leaky_hmm_coefficient, const DerivView& posteriors,
                                           SequenceScore* scores, const StreamExecution& execution) {
+  enqueue_denominator_forward_backward(denominator, nnet_output, lengths,
+                                       DenominatorOptions{leaky_hmm_coefficient}, posteriors,
+                                       scores, execution);
+}
+
+void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
+                                          const DeviceOutput& nnet_output,
+                                          std::span<const int32_t> lengths,
+                                          const DenominatorOptions& options,
+                                          const DerivView& posteriors, SequenceScore* scores,
+                                          const StreamExecution& execution) {
   const NnetOutput shape = shape_of(nnet_output);
-  check_options({.leaky_hmm_coefficient = leaky_hmm_coefficient});
+  check_options({.leaky_hmm_coefficient = options.leaky_hmm_coefficient});
   check_lengths(lengths, shape);
   check_denominator(denominator, shape, execution.device);
   check_deriv("posteriors", posteriors, shape);
   if (shape.batch == 0) return;
 
   const Queue queue(execution);
-  const Batch batch = start_batch(nnet_output, lengths, {}, queue).batch;
-  score_denominator(denominator.uploaded(), leaky_hmm_coefficient, batch, posteriors, scores,
-                    execution.redone, queue);
+  Batch batch = start_batch(nnet_output, lengths, {}, options.clamp_outputs, queue).batch;
+  survey_outputs(batch, denominator.uploaded().graph.num_pdfs(), queue);
+  score_denominator(denominator.uploaded(), options.leaky_hmm_coefficient, batch, lengths,
+                    posteriors, scores, execution.redone, queue);
   launch_clear_unscored(batch, scores, posteriors, queue);
 }
 
@@ -108,7 +121,8 @@ void enqueue_numerator_forward_backward(const SupervisionView& supervision,
   if (shape.batch == 0) return;
 
   const Queue queue(execution);
-  const Batch batch = start_batch(nnet_output, supervision.lengths, {}, queue).batch;
+  Batch batch = start_batch(nnet_output, supervision.lengths, {}, true, queue).batch;
+  survey_outputs(batch, 0, queue);
   score_numerator(supervision, batch, posteriors, scores, queue);
   launch_clear_unscored(batch, scores, posteriors, queue);
 }

@@ -19,6 +19,7 @@ class Queue {
 
   size_t scratch_budget() const { return execution_.scratch_budget; }
   size_t shared_bytes() const { return execution_.device.state().shared_bytes; }
+  int64_t processors() const { return execution_.device.state().processors; }
 
   template <class T>
   T* allocate(size_t count) const {
@@ -34,6 +35,13 @@ class Queue {
       Arena arena(device, host);
       lay_out(arena);
     });
+  }
+
+  // Within device memory.
+  template <class T>
+  void copy(const T* from, T* to, size_t count) const {
+    check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDeviceToDevice, stream()),
+          "copy within the device");
   }
 
   template <class Arguments>

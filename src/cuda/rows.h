@@ -6,8 +6,15 @@
 
 namespace chaincore::cuda {
 
-// `squares` is [batch].
-void launch_sum_squares(const Batch& batch, Squares* squares, const Queue& queue);
+// Sets the batch's squares and, without the clamp, its shifts. Those follow the first `num_pdfs`
+// outputs of each frame, which are all that the denominator reads.
+void survey_outputs(Batch& batch, int32_t num_pdfs, const Queue& queue);
+// The device memory that this takes.
+size_t survey_bytes(const Batch& batch);
+
+// Fails the sequences that are not finite, and sets `pending`, [batch], to 1 for the others.
+void launch_mark_pending(const Batch& batch, SequenceScore* scores, int32_t* pending,
+                         const Queue& queue);
 
 // Zeroes the padding, and the sequences that failed.
 void launch_clear_unscored(const Batch& batch, const SequenceScore* scores,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "chaincore/cuda.h"
+#include "cuda/driver.h"
 #include "message.h"
 
 namespace chaincore::cuda {
@@ -19,11 +20,14 @@ void dismiss(cudaError_t status) {
 
 CurrentDevice::CurrentDevice(int index) : index_(index) {
   check(cudaGetDevice(&previous_), "find the current device");
+  lacked_context_ = lacks_context();
   check(cudaSetDevice(index), "select the device");
 }
 
 CurrentDevice::~CurrentDevice() {
-  if (previous_ != index_) dismiss(cudaSetDevice(previous_));
+  if (previous_ == index_) return;
+  // Selecting a device opens a context on it, which takes hundreds of megabytes of that card.
+  lacked_context_ ? leave_context() : dismiss(cudaSetDevice(previous_));
 }
 
 DeviceMemory::DeviceMemory(int device, size_t bytes) : data_(nullptr, Free{device}) {
@@ -35,6 +39,7 @@ DeviceMemory::DeviceMemory(int device, size_t bytes) : data_(nullptr, Free{devic
 
 void DeviceMemory::Free::operator()(std::byte* data) const try {
   const CurrentDevice current(device);
+  wait_for_device();  // cudaFree may wait too, but does not promise to
   check(cudaFree(data), "free device memory");
 } catch (const DeviceError&) {
   // The device has failed, which its next call will report, or the process is ending.

@@ -22,6 +22,7 @@ class CurrentDevice {
 
  private:
   int index_, previous_ = 0;
+  bool lacked_context_ = false;
 };
 
 // Freeing it waits for the device's work.

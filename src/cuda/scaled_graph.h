@@ -1,67 +1,84 @@
-// A GroupedGraph laid out for the GPU's scaled pass, in which every sum is a gather.
+// A GroupedGraph laid out for the GPU's scaled passes, in which every sum is a gather.
 #pragma once
 
-#include <vector>
+#include <variant>
 
-#include "cuda/sliced_matrix.h"
-#include "graph/grouped_graph.h"
+#include "cuda/bundles.h"
+#include "cuda/streamed_matrix.h"
 
 namespace chaincore::cuda {
 
-struct ScaledState {
-  int32_t enter_pdf, loop_pdf;
-  float loop_weight, init, entered_init;
+// More threads would leave each too few registers.
+template <class T, class Index>
+inline constexpr int32_t kMostSweepThreads = sizeof(T) + sizeof(Index) == 6 ? 640 : 512;
+inline constexpr int32_t kMostPosteriorThreads = 256;
+
+// What the states of a bundle share.
+template <class T, class Index>
+struct alignas(8) Bundle {
+  Index enter_pdf, loop_pdf;
+  T loop_weight;
 };
 
-struct alignas(16) Stray {
-  int32_t src, pdf;
-  float weight, src_init;
+template <class Index>
+struct alignas(4 * sizeof(Index)) Stray {
+  Index src, dst, pdf;
+  Index dst_slot;  // among the sums of `leaving`
 };
 
-struct alignas(8) Weighted {
-  int32_t index;
-  float weight;
-};
-
-// With S states and K strays. Pointers are to device memory.
+// With S states, B bundles and K strays. Pointers are to device memory.
+template <class T, class Index>
 struct ScaledView {
-  int32_t num_states, num_strays, num_pdfs;
-  int64_t num_entering;
-  const ScaledState* states;    // [S]
-  const float* start_weights;   // [S]
-  const double* final_weights;  // [S]
-  const Stray* strays;          // [K]
-  const int32_t* stray_dsts;    // [K]
+  BundleShape bundles;
+  int32_t num_strays, num_pdfs;
+  int32_t sweep_threads, posterior_threads;
+  const Bundle<T, Index>* constants;  // [B]
+  const T *init, *start_weights;      // [S]
+  const double* final_weights;        // [S]
+  const Stray<Index>* strays;         // [K]
+  const T* stray_weights;             // [K]
 
-  SlicedView<Weighted> entering;  // a row per destination, over alpha
-  SlicedView<Stray> strays_into;  // a row per destination
-  SlicedView<Weighted> leaving;   // a row per source, over the flows: S entering, then K strays
-  // A row per pdf, over the posteriors' terms: S entering, S looping, then K strays. The entering
-  // terms include the strays into that state, which the row takes out again.
-  SlicedView<Weighted> by_pdf;
+  // Both have S + K columns: one for each state, then one for each stray.
+  StreamedView<T, Index> entering;  // S rows by destination, then one for each that strays enter
+  StreamedView<T, Index> leaving;   // S rows by source
+  const Index *entering_slots, *leaving_slots;  // [rows]
+  const int32_t* leaving_states;                // [slots]; -1 for a slot with no row
+  const T *leaving_init, *first_beta;           // [slots]; the latter is the scaled final weights
 
-  // As in the GroupedGraph.
-  bool ends_anywhere;
-  float floor, highest_total;
-  double lowest_init;
+  // A row for each pdf, over the posteriors' terms: B entering, B looping, then K strays. The
+  // entering terms include the strays into that state, which the row takes out again.
+  StreamedView<T, Index> by_pdf;
+  const Index* pdf_slots;  // [pdfs]
+
+  // Of a row of alpha or beta in global memory, which starts on a cache sector.
+  constexpr int32_t row_size() const { return (bundles.num_states() + 7) / 8 * 8; }
 };
 
+// A compact graph has 16-bit indices, and a sweep's two busiest arrays fit in shared memory.
+template <class Index>
+inline constexpr bool kIsCompact = sizeof(Index) == 2;
+
+template <class T>
+using AnyScaledView = std::variant<ScaledView<T, uint16_t>, ScaledView<T, uint32_t>>;
+
+template <class T>
 class ScaledGraph {
  public:
-  ScaledGraph(const GroupedGraph& grouped, int32_t num_pdfs);
+  // For blocks that may have so much shared memory.
+  ScaledGraph(const GroupedGraph& grouped, int32_t num_pdfs, size_t shared_bytes);
 
-  ScaledView put(Arena& arena) const;
+  AnyScaledView<T> put(Arena& arena) const;
 
  private:
+  template <class Index>
+  ScaledView<T, Index> put_as(Arena& arena) const;
+
   const GroupedGraph& grouped_;
-  int32_t num_pdfs_;
-  std::vector<ScaledState> states_;
-  std::vector<float> start_weights_;
-  std::vector<double> final_weights_;
-  std::vector<Stray> strays_;
-  std::vector<int32_t> stray_dsts_;
-  SlicedMatrix<Weighted> entering_, leaving_, by_pdf_;
-  SlicedMatrix<Stray> strays_into_;
+  const int32_t num_pdfs_;
+  const Bundles bundles_;
+  const bool is_compact_;
+  const int32_t sweep_threads_, posterior_threads_;
+  const StreamedMatrix entering_, leaving_, by_pdf_;
 };
 
 }  // namespace chaincore::cuda

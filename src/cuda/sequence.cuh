@@ -16,26 +16,93 @@ CHAINCORE_DEVICE float* row_of(const DerivView& view, int64_t b, int64_t t) {
   return view.data + b * view.batch_stride + t * view.frame_stride;
 }
 
-CHAINCORE_DEVICE float output_at(const DeviceOutput& y, int64_t b, int64_t t, int64_t pdf) {
-  const int64_t at = b * y.batch_stride + t * y.frame_stride + pdf * y.pdf_stride;
-  if (y.type == FloatType::kFloat32) return static_cast<const float*>(y.data)[at];
-  if (y.type == FloatType::kFloat64) {
-    return static_cast<float>(static_cast<const double*>(y.data)[at]);
+// The outputs of one frame, as float32.
+class OutputRow {
+ public:
+  CHAINCORE_DEVICE OutputRow(const DeviceOutput& y, int64_t b, int64_t t)
+      : y_(y), first_(b * y.batch_stride + t * y.frame_stride) {}
+
+  // Several at once, since their loads can then overlap.
+  template <int N>
+  CHAINCORE_DEVICE void read(const int32_t (&pdfs)[N], float (&values)[N]) const {
+    const auto read_as = [&](const auto* data, auto convert) {
+#pragma unroll
+      for (int n = 0; n < N; ++n) values[n] = convert(data[first_ + pdfs[n] * y_.pdf_stride]);
+    };
+    const auto round = [](auto value) { return static_cast<float>(value); };
+    if (y_.type == FloatType::kFloat32) return read_as(static_cast<const float*>(y_.data), round);
+    if (y_.type == FloatType::kFloat64) return read_as(static_cast<const double*>(y_.data), round);
+    read_as(static_cast<const uint16_t*>(y_.data), [&](uint16_t bits) {
+      return y_.type == FloatType::kFloat16 ? __half2float(__ushort_as_half(bits))
+                                            : __uint_as_float(uint32_t{bits} << 16);
+    });
   }
-  const uint16_t bits = static_cast<const uint16_t*>(y.data)[at];
-  return y.type == FloatType::kFloat16 ? __half2float(__ushort_as_half(bits))
-                                       : __uint_as_float(uint32_t{bits} << 16);
+
+  // Shares the first `count` among the block's threads, a cache line each.
+  CHAINCORE_DEVICE void fetch_ahead(int32_t count) const {
+    const int32_t size = y_.type == FloatType::kFloat32   ? 4
+                         : y_.type == FloatType::kFloat64 ? 8
+                                                          : 2;
+    const int32_t pdf = threadIdx.x * (y_.type == FloatType::kFloat64 ? 16 : 32);
+    if (pdf >= count) return;
+    prefetch(static_cast<const std::byte*>(y_.data) + (first_ + pdf * y_.pdf_stride) * size);
+  }
+
+ private:
+  const DeviceOutput& y_;
+  int64_t first_;
+};
+
+// The same as the denominator sees them, before any clamp.
+class BoostedRow {
+ public:
+  CHAINCORE_DEVICE BoostedRow(const Batch& batch, int64_t b, int64_t t)
+      : row_(batch.y, b, t), factor_(batch.boost.factor) {
+    if (factor_ != 0 && batch.boost.numerators[b].status == Status::kOk) {
+      posteriors_ = row_of(batch.boost.posteriors, b, t);
+    }
+  }
+
+  template <int N>
+  CHAINCORE_DEVICE void read(const int32_t (&pdfs)[N], float (&values)[N]) const {
+    row_.read(pdfs, values);
+    if (!posteriors_) return;
+#pragma unroll
+    for (int n = 0; n < N; ++n) values[n] -= factor_ * posteriors_[pdfs[n]];
+  }
+
+ private:
+  OutputRow row_;
+  float factor_;
+  const float* posteriors_ = nullptr;
+};
+
+template <class Row>
+CHAINCORE_DEVICE float read_one(const Row& row, int32_t pdf) {
+  float value[1];
+  row.read({pdf}, value);
+  return value[0];
 }
 
-// As the denominator sees it: boosted, then clamped.
-CHAINCORE_DEVICE float denominator_output_at(const Batch& batch, int64_t b, int64_t t,
-                                             int64_t pdf) {
-  const Boost& boost = batch.boost;
-  float y = output_at(batch.y, b, t, pdf);
-  if (boost.factor != 0 && boost.numerators[b].status == Status::kOk) {
-    y -= boost.factor * row_of(boost.posteriors, b, t)[pdf];
+// Calls use(pdf, output) for the pdfs `first`, first + stride and so on, below `count`.
+template <int N, class Row, class Use>
+CHAINCORE_DEVICE void for_each_output(const Row& row, int32_t first, int32_t stride, int32_t count,
+                                      Use use) {
+  for (; first < count; first += N * stride) {
+    int32_t pdfs[N];
+    float values[N];
+#pragma unroll
+    for (int n = 0; n < N; ++n) pdfs[n] = first + n * stride < count ? first + n * stride : 0;
+    row.read(pdfs, values);
+#pragma unroll
+    for (int n = 0; n < N; ++n) {
+      if (first + n * stride < count) use(pdfs[n], values[n]);
+    }
   }
-  return clamp_output(y);
+}
+
+CHAINCORE_DEVICE double shift_at(const Batch& batch, int64_t b, int32_t t) {
+  return batch.clamp_outputs ? 0 : batch.shifts[b * batch.longest + t];
 }
 
 CHAINCORE_DEVICE bool is_finite(const Batch& batch, int64_t b) {

@@ -25,6 +25,8 @@ struct Batch {
   const int32_t* lengths = nullptr;  // [batch]
   const Squares* squares = nullptr;  // [batch]
   int32_t longest = 0;
+  bool clamp_outputs = true;
+  const double* shifts = nullptr;  // [batch][longest], without the clamp: see scaling/emission.h
   Boost boost = {};
 };
 

@@ -16,14 +16,15 @@ using Block = std::array<int32_t, kBlockRows>;
 // states which they gather are still in the cache.
 class RowGrouper {
  public:
-  RowGrouper(int32_t size, std::span<const MatrixEntry> entries, const Buckets& by_row)
+  RowGrouper(int32_t num_rows, int32_t num_columns, std::span<const MatrixEntry> entries,
+             const Buckets& by_row)
       : entries_(entries),
         by_row_(by_row),
-        free_rows_of_column_(size),
-        longest_first_(size),
-        is_taken_(size),
-        shared_columns_(size),
-        column_block_(size, -1) {
+        free_rows_of_column_(num_columns),
+        longest_first_(num_rows),
+        is_taken_(num_rows),
+        shared_columns_(num_rows),
+        column_block_(num_columns, -1) {
     for (const MatrixEntry& entry : entries)
       free_rows_of_column_[entry.column].push_back(entry.row);
     std::iota(longest_first_.begin(), longest_first_.end(), 0);
@@ -94,13 +95,15 @@ class RowGrouper {
 
 }  // namespace
 
-BlockMatrix make_block_matrix(int32_t size, std::span<const MatrixEntry> entries) {
-  const Buckets by_row(size, entries.size(), [&](size_t e) { return entries[e].row; });
-  RowGrouper grouper(size, entries, by_row);
-  BlockMatrix matrix;
+BlockMatrix<double> make_block_matrix(int32_t num_rows, int32_t num_columns,
+                                      std::span<const MatrixEntry> entries) {
+  const Buckets by_row(num_rows, entries.size(), [&](size_t e) { return entries[e].row; });
+  RowGrouper grouper(num_rows, num_columns, entries, by_row);
+  BlockMatrix<double> matrix;
   matrix.first_column.push_back(0);
-  std::vector<int32_t> position(size, -1);  // of each column's latest appearance in `columns`
-  while (std::ssize(matrix.rows) < size) {
+  std::vector<int32_t> position(num_columns,
+                                -1);  // of each column's latest appearance in `columns`
+  while (std::ssize(matrix.rows) < num_rows) {
     const Block block = grouper.next_block();
     for (int r = 0; r < kBlockRows; ++r) {
       matrix.rows.push_back(block[r]);
@@ -113,6 +116,7 @@ BlockMatrix make_block_matrix(int32_t size, std::span<const MatrixEntry> entries
         matrix.columns[at].weights[r] = entries[e].weight;
       }
     }
+    if (matrix.columns.size() % 2 != 0) matrix.columns.push_back({{}, matrix.columns.back().index});
     matrix.first_column.push_back(static_cast<int32_t>(matrix.columns.size()));
   }
   return matrix;

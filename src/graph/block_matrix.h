@@ -12,23 +12,27 @@ namespace chaincore {
 
 inline constexpr int kBlockRows = 4;
 
+template <class T>
 struct BlockMatrix {
   struct Column {
-    float weights[kBlockRows];  // 0 where a row lacks this column
+    T weights[kBlockRows];  // 0 where a row lacks this column
     int32_t index;
   };
 
   std::vector<int32_t> rows;          // [blocks][kBlockRows]: which rows each block holds
   std::vector<int32_t> first_column;  // [blocks + 1]
-  std::vector<Column> columns;
+  std::vector<Column> columns;        // each block has an even number
+
+  int64_t num_blocks() const { return std::ssize(rows) / kBlockRows; }
 };
 
 struct MatrixEntry {
   int32_t row, column;
-  float weight;
+  double weight;
 };
 
-// `size`, the number of rows and of columns, is a multiple of kBlockRows. No entry repeats.
-BlockMatrix make_block_matrix(int32_t size, std::span<const MatrixEntry> entries);
+// `num_rows` is a multiple of kBlockRows. No entry repeats.
+BlockMatrix<double> make_block_matrix(int32_t num_rows, int32_t num_columns,
+                                      std::span<const MatrixEntry> entries);
 
 }  // namespace chaincore

@@ -1,9 +1,11 @@
 // Everything that a DenominatorGraph holds.
 #pragma once
 
+#include <tuple>
 #include <vector>
 
 #include "chaincore/denominator_graph.h"
+#include "graph/extremes.h"
 #include "graph/grouped_graph.h"
 #include "graph/log_graph.h"
 #include "graph/tile_graph.h"
@@ -20,9 +22,16 @@ struct CompiledDenominator {
   LogGraph exact;
   std::vector<double> log_init, log_start;
 
-  // For the scaled pass.
+  // For the scaled passes.
   GroupedGraph grouped;
-  TileGraph tiled;
+  Extremes extremes;
+  TileGraph<double> tiled_float64;
+  TileGraph<float> tiled_float32;
+
+  template <class T>
+  const TileGraph<T>& tiled() const {
+    return std::get<const TileGraph<T>&>(std::tie(tiled_float32, tiled_float64));
+  }
 };
 
 }  // namespace chaincore

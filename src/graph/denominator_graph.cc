@@ -40,7 +40,6 @@ StateWeights apply_boundary(CompiledDenominator& compiled) {
     const double init = compiled.initial_probs[graph.original_state[state]];
     weights.init.push_back(init);
     weights.start.push_back(is_chunk ? init : state == 0);
-    weights.final.push_back(std::exp(graph.log_final[state]));
     compiled.log_init.push_back(std::log(init));
     compiled.log_start.push_back(std::log(weights.start.back()));
   }
@@ -60,7 +59,9 @@ DenominatorGraph::DenominatorGraph(const FstView& fst, Boundary boundary) {
   }
   compiled->initial_probs = chaincore::initial_probs(fst);
   compiled->grouped = group_arcs(compiled->exact, apply_boundary(*compiled));
-  compiled->tiled = make_tile_graph(compiled->grouped, compiled->num_pdfs);
+  compiled->extremes = find_extremes(compiled->grouped);
+  compiled->tiled_float64 = make_tile_graph(compiled->grouped, compiled->num_pdfs);
+  compiled->tiled_float32 = in_float32(compiled->tiled_float64);
   compiled_ = std::move(compiled);
 }
 

@@ -12,6 +12,7 @@ std::vector<int32_t> count_frames_to_final(const LogGraph& graph) {
   const Buckets entering(graph.num_states(), graph.num_arcs(),
                          [&](size_t arc) { return graph.dst[arc]; });
   std::vector<int32_t> frames(graph.num_states(), kNever), queue;
+  queue.reserve(graph.num_states());
   for (int32_t state = 0; state < graph.num_states(); ++state) {
     if (graph.log_final[state] == kLogZero) continue;
     frames[state] = 0;
@@ -27,53 +28,74 @@ std::vector<int32_t> count_frames_to_final(const LogGraph& graph) {
   return frames;
 }
 
+// Sizes the arrays once and cuts them at the end, since a batch has many small numerators.
 template <class ArcAt>
-LogGraph renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs,
-                  ArcAt arc_at) {
-  LogGraph graph;
-  graph.first_arc.push_back(0);
-  for (size_t a = 0; a < num_arcs; ++a) graph.has_epsilon |= arc_at(a).label == 0;
-  if (start < 0) return graph;
+void renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs, ArcAt arc_at,
+              LogGraph& graph) {
+  const auto resize = [&](size_t states, size_t arcs) {
+    graph.original_state.resize(states);
+    graph.first_arc.resize(states + 1);
+    graph.successors.resize(states);
+    graph.log_final.resize(states);
+    for (std::vector<int32_t>* array : {&graph.src, &graph.dst, &graph.pdf}) array->resize(arcs);
+    graph.log_weight.resize(arcs);
+  };
+  bool has_epsilon = false;
+  for (size_t a = 0; a < num_arcs; ++a) has_epsilon |= arc_at(a).label == 0;
+  graph.has_epsilon = has_epsilon;
+  if (start < 0) return resize(0, 0);
 
   const auto num_states = static_cast<int32_t>(final_costs.size());
   const Buckets leaving(num_states, num_arcs, [&](size_t a) { return arc_at(a).src; });
+  resize(num_states + 1, num_arcs);
   std::vector<int32_t> numbers(num_states, -1);
+  int32_t numbered = 0, kept_arcs = 0;
+  // It has no branch, which would be mispredicted on every other arc.
   const auto number = [&](int32_t state) {
-    if (numbers[state] < 0) {
-      numbers[state] = graph.num_states();
-      graph.original_state.push_back(state);
-    }
+    const bool is_new = numbers[state] < 0;
+    graph.original_state[numbered] = state;
+    numbers[state] += is_new * (numbered + 1);
+    numbered += is_new;
     return numbers[state];
   };
 
-  for (int32_t state = number(start); state < graph.num_states(); ++state) {
+  for (int32_t state = number(start); state < numbered; ++state) {
     Window successors{kNever, 0};
     for (const int32_t a : leaving[graph.original_state[state]]) {
       const Arc arc = arc_at(a);
       if (std::isinf(arc.cost)) continue;
       const int32_t dst = number(arc.dst);
-      graph.src.push_back(state);
-      graph.dst.push_back(dst);
-      graph.pdf.push_back(arc.label - 1);
-      graph.log_weight.push_back(-arc.cost);
+      graph.src[kept_arcs] = state;
+      graph.dst[kept_arcs] = dst;
+      graph.pdf[kept_arcs] = arc.label - 1;
+      graph.log_weight[kept_arcs++] = -arc.cost;
       successors = {std::min(successors.begin, dst), std::max(successors.end, dst + 1)};
     }
-    graph.first_arc.push_back(graph.num_arcs());
-    graph.successors.push_back(successors);
-    graph.log_final.push_back(-final_costs[graph.original_state[state]]);
+    graph.first_arc[state + 1] = kept_arcs;
+    graph.successors[state] = successors;
+    graph.log_final[state] = -final_costs[graph.original_state[state]];
   }
-  graph.frames_to_final = count_frames_to_final(graph);
-  return graph;
+  resize(numbered, kept_arcs);
 }
 
 }  // namespace
 
 LogGraph make_log_graph(const FstView& fst) {
-  return renumber(fst.start, fst.final_costs, fst.arcs.size(),
-                  [&](size_t a) { return fst.arcs[a]; });
+  LogGraph graph;
+  renumber(
+      fst.start, fst.final_costs, fst.arcs.size(), [&](size_t a) { return fst.arcs[a]; }, graph);
+  graph.frames_to_final = count_frames_to_final(graph);
+  return graph;
 }
 
 LogGraph make_log_graph(const SupervisionView& supervision, int64_t sequence) {
+  LogGraph graph;
+  renumber_into(graph, supervision, sequence);
+  graph.frames_to_final = count_frames_to_final(graph);
+  return graph;
+}
+
+void renumber_into(LogGraph& graph, const SupervisionView& supervision, int64_t sequence) {
   const auto states = supervision.state_offsets.subspan(sequence, 2);
   const auto arcs = supervision.arc_offsets.subspan(sequence, 2);
   const auto arc_at = [&](size_t a) {
@@ -81,9 +103,9 @@ LogGraph make_log_graph(const SupervisionView& supervision, int64_t sequence) {
     return Arc{supervision.sources[a], supervision.destinations[a], supervision.pdfs[a] + 1,
                supervision.costs[a]};
   };
-  return renumber(supervision.starts[sequence],
-                  supervision.final_costs.subspan(states[0], states[1] - states[0]),
-                  arcs[1] - arcs[0], arc_at);
+  renumber(supervision.starts[sequence],
+           supervision.final_costs.subspan(states[0], states[1] - states[0]), arcs[1] - arcs[0],
+           arc_at, graph);
 }
 
 }  // namespace chaincore

@@ -38,5 +38,7 @@ struct LogGraph {
 
 LogGraph make_log_graph(const FstView& fst);
 LogGraph make_log_graph(const SupervisionView& supervision, int64_t sequence);
+// The same but for `frames_to_final`, in the memory that `graph` has from earlier calls.
+void renumber_into(LogGraph& graph, const SupervisionView& supervision, int64_t sequence);
 
 }  // namespace chaincore

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "scaling/range.h"
+
 namespace chaincore {
 namespace {
 
-constexpr int32_t kLongestSum = 512;
-
-// Hands out each index kLongestSum times, then a new alias of it, and so on.
+// Hands out each pdf kLongestSum times, then a new alias of it, and so on.
 class Spreader {
  public:
   Spreader(int32_t size, std::vector<int32_t>& aliases)
@@ -16,84 +16,173 @@ class Spreader {
     std::iota(current_.begin(), current_.end(), 0);
   }
 
-  int32_t operator()(int32_t index) {
-    if (++uses_[index] % kLongestSum == 0) {
-      aliases_.push_back(index);
-      current_[index] = -static_cast<int32_t>(aliases_.size());
+  int32_t operator()(int32_t pdf) {
+    if (++uses_[pdf] % kLongestSum == 0) {
+      aliases_.push_back(pdf);
+      current_[pdf] = -static_cast<int32_t>(aliases_.size());
     }
-    return current_[index];
+    return current_[pdf];
   }
 
  private:
+  static constexpr int32_t kLongestSum = 256;
+
   std::vector<int32_t> uses_, current_;
   std::vector<int32_t>& aliases_;
 };
 
+Settling plan_settling(const BlockMatrix<double>& matrix, int32_t num_columns) {
+  constexpr int32_t kManyTerms = 16;
+  Settling settling{.first_move = {0}, .moves = {}, .columns = {}};
+  std::vector<int32_t> terms(num_columns), terms_left(num_columns), second_sums(num_columns, -1);
+  for (const auto& column : matrix.columns) ++terms_left[column.index];
+  for (int64_t first = 0; first < matrix.num_blocks(); first += Settling::kStretchBlocks) {
+    const int64_t end = std::min(first + Settling::kStretchBlocks, matrix.num_blocks());
+    const std::span stretch(matrix.columns.begin() + matrix.first_column[first],
+                            matrix.columns.begin() + matrix.first_column[end]);
+    for (const auto& column : stretch) {
+      ++terms[column.index];
+      --terms_left[column.index];
+    }
+    for (const auto& column : stretch) {
+      const int32_t i = column.index;
+      if (terms[i] < kManyTerms || terms_left[i] < kManyTerms / 4) continue;
+      if (second_sums[i] < 0) {
+        second_sums[i] = static_cast<int32_t>(settling.columns.size());
+        settling.columns.push_back(i);
+      }
+      settling.moves.push_back({i, second_sums[i]});
+      terms[i] = 0;
+    }
+    settling.first_move.push_back(static_cast<int32_t>(settling.moves.size()));
+  }
+  return settling;
+}
+
 class TileGraphBuilder {
  public:
-  TileGraphBuilder(const GroupedGraph& grouped, TileGraph& graph)
+  TileGraphBuilder(const GroupedGraph& grouped, TileGraph<double>& graph)
       : grouped_(grouped),
         graph_(graph),
         numbers_(graph.num_states),
-        spread_pdf_(graph.num_pdfs, graph.pdf_aliases),
-        spread_source_(graph.num_states, graph.state_aliases) {}
+        spread_pdf_(graph.num_pdfs, graph.pdf_aliases) {}
 
   void add_matrix() {
     std::vector<MatrixEntry> entries;
     for (const auto& arc : grouped_.entering) entries.push_back({arc.dst, arc.src, arc.weight});
-    graph_.entering = make_block_matrix(graph_.num_states, entries);
+    graph_.twins = merge_twins(graph_.num_states, entries);
+    graph_.entering = make_block_matrix(graph_.num_states, graph_.num_columns(), entries);
     for (int32_t number = 0; const int32_t row : graph_.entering.rows) numbers_[row] = number++;
-    for (auto& column : graph_.entering.columns)
-      column.index = spread_source_(numbers_[column.index]);
+    for (auto& column : graph_.entering.columns) {
+      if (column.index < graph_.num_states) column.index = numbers_[column.index];
+    }
+    for (Twins& twins : graph_.twins) twins = {numbers_[twins.one], numbers_[twins.other]};
+    graph_.settling = plan_settling(graph_.entering, graph_.num_columns());
   }
 
   void add_states() {
     const int32_t any_pdf = grouped_.states.front().enter_pdf;
     const GroupedGraph::State padding{any_pdf, any_pdf, 0, 0, 0, 0, 0};
     for (const int32_t row : graph_.entering.rows) {
-      const auto& state = row < std::ssize(grouped_.states) ? grouped_.states[row] : padding;
+      const auto& state = row < grouped_.num_states() ? grouped_.states[row] : padding;
       const int32_t enter_pdf = spread_pdf_(state.enter_pdf);
       const int32_t loop_pdf = state.loop_weight > 0 ? spread_pdf_(state.loop_pdf) : enter_pdf;
-      graph_.states.push_back(
-          {enter_pdf, loop_pdf, state.loop_weight, state.init, state.entered_init});
-      graph_.start_weights.push_back(state.start_weight);
+      graph_.states.push_back({enter_pdf, loop_pdf, state.loop_weight,
+                               as_weight<double>(state.init), as_weight<double>(state.entered_init),
+                               0});
+      graph_.start_weights.push_back(as_weight<double>(state.start_weight));
       graph_.final_weights.push_back(state.final_weight);
+    }
+    for (const auto& arc : grouped_.entering) {
+      graph_.states[numbers_[arc.dst]].entered_weight += arc.weight;
     }
   }
 
   void add_strays() {
-    auto& runs = graph_.stray_runs;
-    // In our order of destinations, in which neighbours share sources.
-    std::vector<GroupedGraph::WeightedArc> strays = grouped_.strays;
-    std::ranges::stable_sort(strays, {}, [&](const auto& arc) { return numbers_[arc.dst]; });
-    for (const auto& arc : strays) {
-      const int32_t dst = numbers_[arc.dst], at = static_cast<int32_t>(graph_.strays.size());
-      if (runs.empty() || runs.back().dst != dst) runs.push_back({dst, at, at});
-      graph_.strays.push_back({spread_source_(numbers_[arc.src]), spread_pdf_(arc.pdf), arc.weight,
-                               grouped_.states[arc.src].init});
-      ++runs.back().end;
+    std::vector<Arc> strays = grouped_.strays;
+    for (Arc& arc : strays) arc = {numbers_[arc.src], numbers_[arc.dst], arc.pdf, arc.weight};
+    graph_.strays_by_dst = in_runs(strays, &Arc::dst, &Arc::src);
+    graph_.strays_by_src = in_runs(strays, &Arc::src, &Arc::dst);
+    for (auto& arc : graph_.strays_by_src.arcs) {
+      arc.pdf = spread_pdf_(arc.pdf);
+      arc.enter_pdf = spread_pdf_(arc.enter_pdf);
     }
   }
 
  private:
+  using Arc = GroupedGraph::WeightedArc;
+
+  StrayRuns<double> in_runs(std::vector<Arc> arcs, int32_t Arc::* own, int32_t Arc::* other) const {
+    std::ranges::stable_sort(arcs, {}, own);
+    StrayRuns<double> strays;
+    for (int32_t at = 0; const Arc& arc : arcs) {
+      if (at == 0 || strays.runs.back().state != arc.*own)
+        strays.runs.push_back({arc.*own, at, at});
+      const int32_t enter_pdf = grouped_.states[graph_.entering.rows[arc.dst]].enter_pdf;
+      strays.arcs.push_back(
+          {arc.*other, arc.pdf, enter_pdf, arc.weight, graph_.states[arc.src].init});
+      strays.runs.back().end = ++at;
+    }
+    return strays;
+  }
+
   const GroupedGraph& grouped_;
-  TileGraph& graph_;
+  TileGraph<double>& graph_;
   std::vector<int32_t> numbers_;  // ours, by the GroupedGraph's
-  Spreader spread_pdf_, spread_source_;
+  Spreader spread_pdf_;
 };
+
+StrayRuns<float> in_float32(const StrayRuns<double>& strays) {
+  StrayRuns<float> result;
+  for (const auto& run : strays.runs) result.runs.push_back({run.state, run.begin, run.end});
+  for (const auto& arc : strays.arcs) {
+    result.arcs.push_back({arc.other_state, arc.pdf, arc.enter_pdf, as_weight<float>(arc.weight),
+                           as_weight<float>(arc.src_init)});
+  }
+  return result;
+}
 
 }  // namespace
 
-TileGraph make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs) {
-  TileGraph graph;
-  const auto num_blocks = (std::ssize(grouped.states) + kBlockRows - 1) / kBlockRows;
-  graph.num_states = static_cast<int32_t>(num_blocks * kBlockRows);
+TileGraph<double> make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs) {
+  TileGraph<double> graph;
+  graph.num_states = (grouped.num_states() + kBlockRows - 1) / kBlockRows * kBlockRows;
   graph.num_pdfs = num_pdfs;
+  graph.ends_anywhere = grouped.ends_anywhere;
   TileGraphBuilder builder(grouped, graph);
   builder.add_matrix();
   builder.add_states();
   builder.add_strays();
   return graph;
+}
+
+TileGraph<float> in_float32(const TileGraph<double>& graph) {
+  constexpr auto round = as_weight<float>;
+  TileGraph<float> result{.num_states = graph.num_states,
+                          .num_pdfs = graph.num_pdfs,
+                          .entering = {graph.entering.rows, graph.entering.first_column, {}},
+                          .twins = graph.twins,
+                          .settling = graph.settling,
+                          .states = {},
+                          .strays_by_dst = in_float32(graph.strays_by_dst),
+                          .strays_by_src = in_float32(graph.strays_by_src),
+                          .pdf_aliases = graph.pdf_aliases,
+                          .start_weights = {},
+                          .final_weights = graph.final_weights,
+                          .ends_anywhere = graph.ends_anywhere};
+  result.entering.columns.reserve(graph.entering.columns.size());
+  for (const auto& column : graph.entering.columns) {
+    auto& rounded = result.entering.columns.emplace_back();
+    std::ranges::transform(column.weights, rounded.weights, round);
+    rounded.index = column.index;
+  }
+  for (const auto& state : graph.states) {
+    result.states.push_back({state.enter_pdf, state.loop_pdf, round(state.loop_weight),
+                             round(state.init), round(state.entered_init),
+                             round(state.entered_weight)});
+  }
+  for (const double weight : graph.start_weights) result.start_weights.push_back(round(weight));
+  return result;
 }
 
 }  // namespace chaincore

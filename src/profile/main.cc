@@ -15,7 +15,9 @@ namespace chaincore::profile {
 namespace {
 
 // In huge pages, as NumPy's large arrays are.
-std::span<float> new_matrix(Arena& arena, size_t size) { return {arena.reserve(size), size}; }
+std::span<float> new_matrix(Arena& arena, size_t size) {
+  return {reinterpret_cast<float*>(arena.reserve(size * sizeof(float))), size};
+}
 
 // Draws from a small pool, which is quick even under valgrind.
 void fill_with_outputs(std::span<float> matrix) {
@@ -93,8 +95,8 @@ Report run(const Settings& settings) {
   fill_with_outputs(matrix);
   const auto outputs = NnetOutput::contiguous(matrix.data(), batch, frames, pdfs);
   const auto posteriors = DerivView::contiguous(
-      settings.forward_only ? nullptr : posterior_memory.reserve(matrix.size()), batch, frames,
-      pdfs);
+      settings.forward_only ? nullptr : new_matrix(posterior_memory, std::ssize(matrix)).data(),
+      batch, frames, pdfs);
 
   Report report = {{"states", graph->num_states()},
                    {"arcs", graph->num_arcs()},

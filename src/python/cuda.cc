@@ -1,5 +1,6 @@
 #include "chaincore/cuda.h"
 
+#include "api/totals.h"
 #include "python/dlpack.h"
 #include "python/results.h"
 
@@ -59,10 +60,13 @@ void bind_host_arrays(py::module_& module) {
       });
   module.def("denominator_forward_backward", [](const DeviceDenominator& denominator,
                                                 const py::array& y, const Array<int32_t>& lengths,
-                                                double leak, OptionalArray posteriors,
+                                                const ChainOptions& options,
+                                                OptionalArray posteriors,
                                                 const cuda::Execution& execution) {
-    return to_arrays(without_gil(cuda::denominator_forward_backward, denominator, as_nnet_output(y),
-                                 as_span(lengths), leak, as_deriv(posteriors), execution));
+    return to_arrays(without_gil(
+        [](const auto&... arguments) { return cuda::denominator_forward_backward(arguments...); },
+        denominator, as_nnet_output(y), as_span(lengths), for_denominator(options),
+        as_deriv(posteriors), execution));
   });
   module.def(
       "numerator_forward_backward", [](const py::tuple& supervision, const py::array& y,
@@ -90,12 +94,16 @@ void bind_device_arrays(py::module_& module, MemoryKind memory) {
           })
       .def("denominator",
            [](StreamCall& call, const DeviceDenominator& denominator, const py::capsule& outputs,
-              const Array<int32_t>& lengths, double leak, const OptionalCapsule& posteriors,
-              const py::capsule& scores) {
+              const Array<int32_t>& lengths, const ChainOptions& options,
+              const OptionalCapsule& posteriors, const py::capsule& scores) {
              const cuda::DeviceOutput y = call.as_nnet_output(outputs);
-             without_gil(cuda::enqueue_denominator_forward_backward, denominator, y,
-                         as_span(lengths), leak, call.as_deriv(posteriors),
-                         call.as_room_for<SequenceScore>(scores, y.batch), call.execution);
+             without_gil(
+                 [](const auto&... arguments) {
+                   cuda::enqueue_denominator_forward_backward(arguments...);
+                 },
+                 denominator, y, as_span(lengths), for_denominator(options),
+                 call.as_deriv(posteriors), call.as_room_for<SequenceScore>(scores, y.batch),
+                 call.execution);
            })
       .def("numerator",
            [](StreamCall& call, const py::tuple& supervision, const py::capsule& outputs,

@@ -1,5 +1,6 @@
 #include "chaincore/objective.h"
 
+#include "api/totals.h"
 #include "python/arrays.h"
 #include "python/bindings.h"
 #include "python/results.h"
@@ -47,11 +48,12 @@ void bind_execution(py::module_& module) {
 void bind_objective(py::module_& module) {
   bind_execution(module);
   py::class_<ChainOptions>(module, "ChainOptions")
-      .def(py::init([](double l2, double leak, double out_of_range, double boost) {
-        const ChainOptions options{l2, leak, out_of_range, boost};
-        check_options(options);
-        return options;
-      }));
+      .def(py::init(
+          [](double l2, double leak, double out_of_range, double boost, bool clamp_outputs) {
+            const ChainOptions options{l2, leak, out_of_range, boost, clamp_outputs};
+            check_options(options);
+            return options;
+          }));
 
   module.def("min_lengths", [](const py::tuple& supervision) {
     return to_array<int32_t>(min_lengths(as_supervision(supervision)));
@@ -65,14 +67,16 @@ void bind_objective(py::module_& module) {
                                      as_supervision(supervision), as_nnet_output(nnet_output),
                                      as_deriv(deriv), as_deriv(xent_deriv), execution));
       });
-  module.def("denominator_forward_backward",
-             [](const DenominatorGraph& denominator, const py::array& nnet_output,
-                const Array<int32_t>& lengths, double leak, std::optional<py::array> posteriors,
-                const Execution& execution) {
-               return to_arrays(without_gil(denominator_forward_backward, denominator,
-                                            as_nnet_output(nnet_output), as_span(lengths), leak,
-                                            as_deriv(posteriors), execution));
-             });
+  module.def(
+      "denominator_forward_backward",
+      [](const DenominatorGraph& denominator, const py::array& nnet_output,
+         const Array<int32_t>& lengths, const ChainOptions& options,
+         std::optional<py::array> posteriors, const Execution& execution) {
+        return to_arrays(without_gil(
+            [](const auto&... arguments) { return denominator_forward_backward(arguments...); },
+            denominator, as_nnet_output(nnet_output), as_span(lengths), for_denominator(options),
+            as_deriv(posteriors), execution));
+      });
   module.def(
       "numerator_forward_backward",
       [](const py::tuple& supervision, const py::array& nnet_output,

@@ -338,3 +338,17 @@ def test_asking_for_a_gpu_in_kaldis_way(compute_prob, option, warns):
 def test_a_gzipped_denominator_from_a_command(compute_prob):
     run = compute_prob(den="gzip -c den.fst |")
     assert figures(run)["output"] == pytest.approx(KALDI["output"], abs=1e-6)
+
+
+def test_outputs_far_from_0_score_the_same_without_the_clamp(compute_prob):
+    outputs = kaldi.read_matrices("ark:output.ark")
+    np.savez("lowered.npz", **{key: matrix - 100 for key, matrix in outputs})
+    run = compute_prob(
+        "--clamp-outputs=false", "--write-den-posteriors=ark:free.ark", model="lowered.npz"
+    )
+    assert figures(run)["output"] == pytest.approx(KALDI["output"], abs=1e-4)
+    assert figures(compute_prob(model="lowered.npz"))["output"] < -60
+    compute_prob("--write-den-posteriors=ark:usual.ark")
+    usual = dict(kaldi.read_matrices("ark:usual.ark"))
+    for key, posteriors in kaldi.read_matrices("ark:free.ark"):
+        np.testing.assert_allclose(posteriors, usual[key], atol=1e-4)

@@ -13,6 +13,7 @@ import pytest
 import chaincore as cc
 from tests import graphs
 from tests.graphs import linear, outputs, to_den, to_sup
+from tests.outside import ROOT
 
 
 def make_case(batch=37, frames=30):
@@ -44,6 +45,39 @@ def test_bits_depend_on_neither_threads_nor_budget():
         assert bits(case, num_threads=1, scratch_budget=budget) == expected
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("leak", [0.1, 1e-30])
+@pytest.mark.parametrize("clamp_outputs", [True, False])
+@pytest.mark.parametrize("batch", [1, 3, 16])
+def test_two_threads_that_cross_in_a_tile_change_no_bit(batch, clamp_outputs, leak):
+    _, *others = make_case(batch, frames=41)
+    case = cc.ChainOptions(leaky_hmm_coefficient=leak, clamp_outputs=clamp_outputs), *others
+    expected = bits(case, num_threads=1)
+    for budget in (None, 1, 600_000):
+        assert bits(case, num_threads=2, scratch_budget=budget) == expected
+
+
+def test_a_crossed_tile_keeps_to_the_budget(rng):
+    den, y = to_den(graphs.chain_like(rng, 300, 8)), outputs(rng, 16, 400, 8)
+    assert scratch_bytes(den, y, num_threads=2) > 400 * 300 * 16 * 4
+    assert scratch_bytes(den, y, num_threads=2, scratch_budget=1_000_000) <= 1_000_000
+
+
+def test_threads_that_cannot_start_are_left_out():
+    script = """
+import numpy as np, resource, chaincore as cc
+den = cc.DenominatorGraph(cc.Fst.from_arcs([(0, 0, 1, 0.7), (0, 0, 2, 0.7)], {0: 0}))
+y = np.random.default_rng(0).standard_normal((64, 20, 2), np.float32)
+alone = cc.denominator_forward_backward(den, y, num_threads=1).posteriors.copy()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 300_000_000, resource.RLIM_INFINITY))
+for _ in range(3):
+    assert (cc.denominator_forward_backward(den, y, num_threads=64).posteriors == alone).all()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_python_threads_share_a_graph():
     case = make_case()
     with ThreadPoolExecutor(8) as pool:
@@ -53,7 +87,7 @@ def test_python_threads_share_a_graph():
 def scratch_bytes(den, y, **keywords):
     def call():
         with cc.Profile() as profile:
-            cc.denominator_forward_backward(den, y, num_threads=1, **keywords)
+            cc.denominator_forward_backward(den, y, **{"num_threads": 1, **keywords})
         return profile.scratch_bytes
 
     with ThreadPoolExecutor(1) as new_thread:  # which has no scratch memory yet
@@ -106,6 +140,21 @@ cc.denominator_forward_backward(den, y, {lengths}, posteriors=False, num_threads
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert done.returncode == -signal.SIGINT
     assert b"in denominator_forward_backward" in done.stderr
+
+
+def test_ctrl_c_stops_both_halves_of_a_tile():
+    script = """
+import numpy as np, threading, os, signal, chaincore as cc
+from bench.synthetic import ctc_bigram
+den = cc.DenominatorGraph(ctc_bigram())
+y = np.broadcast_to(np.zeros(501, np.float32), (1, 10**6, 501))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+cc.denominator_forward_backward(den, y, num_threads=2)
+"""
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, timeout=60)
+    assert done.returncode == -signal.SIGINT
 
 
 def test_python_exits_while_a_daemon_thread_is_in_a_call():

@@ -11,10 +11,10 @@ from tests.graphs import assert_keeps_promise, outputs, to_den
 from tests.reference import Graph
 
 
-def check(graph, y, leak=0.1):
+def check(graph, y, leak=0.1, redone=0):
     with cc.Profile() as profile:
         result = cc.denominator_forward_backward(to_den(graph), y, leaky_hmm_coefficient=leak)
-    assert profile.redone_sequences == 0
+    assert profile.redone_sequences == redone
     assert_keeps_promise(result, 0, reference.denominator(graph, y[0], leak), y.shape[1])
 
 

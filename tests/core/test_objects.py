@@ -104,3 +104,9 @@ def test_pickles_hold_arguments_under_public_names(rng):
 def test_a_pickle_from_a_later_release_is_refused():
     with pytest.raises(cc.FormatError, match="format 99"):
         cc.ChainOptions().__setstate__((99, {}))
+
+
+@pytest.mark.parametrize("value", ["false", None, 0.5])
+def test_clamp_outputs_must_be_a_truth_value(value):
+    with pytest.raises(TypeError, match="clamp_outputs must be True or False"):
+        cc.ChainOptions(clamp_outputs=value)

@@ -47,7 +47,7 @@ def test_numerator_and_alignment_equal_exhaustive_search(rng):
 
 
 @BOUNDARIES
-@pytest.mark.parametrize("leak", [0.0, 1e-30, 1e-5, 0.1])
+@pytest.mark.parametrize("leak", [0.0, 1e-200, 1e-30, 1e-5, 0.1])
 @pytest.mark.parametrize("scale", [2.0, 25.0])
 def test_denominator_equals_float64_logs(rng, boundary, leak, scale):
     for graph in (graphs.chain_like(rng, 37, 21), graphs.random_labels(rng, 14, 30, 21)):

@@ -13,8 +13,14 @@ from tests.reference import Graph
 pytestmark = pytest.mark.usefixtures("isa")
 
 
+_answers = {}  # the reference is slow, and the same for every back end
+
+
 def check(graph, y, leak, boundary="chunk"):
-    expected = reference.denominator(graph, y, leak, boundary)
+    key = repr(graph), y.tobytes(), leak, boundary
+    if key not in _answers:
+        _answers[key] = reference.denominator(graph, y, leak, boundary)
+    expected = _answers[key]
     for posteriors in (True, False):
         result = cc.denominator_forward_backward(
             to_den(graph, boundary), y[None], leaky_hmm_coefficient=leak, posteriors=posteriors
@@ -67,3 +73,63 @@ def test_two_paths_that_stay_level(frames, redone, cost):
         result = cc.denominator_forward_backward(den, y, leaky_hmm_coefficient=0)
     assert_keeps_promise(result, 0, (math.log(2), np.full((frames, 2), 0.5)), frames)
     assert profile.redone_sequences == redone
+
+
+def with_rival(arcs):
+    """From state 0, one path stays in state 1 on pdf 0. The other begins in state 2 of `arcs`."""
+    arcs = [(0, 1, 1, 0), (1, 1, 1, 0), (0, 2, 2, 0), *arcs]
+    return Graph(arcs, dict.fromkeys(range(1, 1 + max(arc[1] for arc in arcs)), 0))
+
+
+def steady(frames, row):
+    return np.tile(np.float32(row), (frames, 1))
+
+
+@pytest.mark.parametrize("leak", [0, 1e-5])
+@pytest.mark.parametrize("frames", [50, 1000])
+def test_a_hub_that_drops_its_spokes_from_beta(frames, leak):
+    spokes = [arc for k in range(3, 2002) for arc in ((2, k, k, 0), (k, 2, 2, 0))]
+    graph = with_rival([(2, 2, 2, 0), *spokes])
+    check(graph, steady(frames, [0, 0] + [-18.1] * 1999), leak, "utterance")
+
+
+@pytest.mark.parametrize("leak", [1e-3, 0.1])
+def test_two_long_level_paths_that_the_leak_hardly_reaches(leak):
+    """The way to them is so unlikely that their initial probabilities are next to nothing."""
+    cost = float(np.float32(9.47097))
+    arcs = [(0, 0, 3, 0), (0, 1, 1, 40), (0, 2, 2, 40 + cost), (1, 1, 1, 0), (2, 2, 2, cost)]
+    check(Graph(arcs, {1: 0, 2: 0}), steady(5000, [0, cost, -30]), leak, "utterance")
+
+
+def tailed_cycle(rng, first, label, tail_label):
+    """A cycle of two states, with many small terms in the sums for their alphas, betas or both."""
+    size = int(rng.choice([2, 4, 7, 8, 15, 16, 31, 64, 150]))
+    one, other, tails = first, first + 1, range(first + 2, first + 2 + size)
+    arcs = [(one, other, label, 0), (other, one, label, 0)]
+    ways_out = [one, other][: rng.integers(1, 3)]
+    ways_back = [other, one][: rng.integers(1, 3)]
+    for k in tails:
+        spread = rng.choice([0, 0.3]) * rng.random()
+        arcs += [(i, k, tail_label, spread) for i in ways_out]
+        arcs += [(k, j, label if rng.random() < 0.9 else tail_label, 0) for j in ways_back]
+    return [arcs[a] for a in rng.permutation(len(arcs))], tails.stop
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rival_paths_whose_sums_have_terms_near_the_last_digit(seed):
+    """Two parts of a graph stay level, so any error that one makes on every frame adds up."""
+    rng = np.random.default_rng(seed)
+    one, end = tailed_cycle(rng, 1, 1, 3)
+    other, last = tailed_cycle(rng, end, 2, 4)
+    graph = Graph([(0, 1, 1, 0), (0, end, 2, 0), *one, *other], dict.fromkeys(range(1, last), 0))
+    row = np.array([0, 0, *rng.uniform(-19, -16, 2)]) + rng.choice([0, rng.uniform(-8, 8)])
+    frames, leak = rng.choice([300, 1000, 1000, 1500]), rng.choice([0, 0, 1e-8])
+    check(graph, steady(frames, row), leak, "utterance")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rival_paths_whose_weights_round_apart(seed):
+    rng = np.random.default_rng(seed)
+    costs = np.float32(rng.uniform(0, 25, 2)).tolist()
+    arcs = [(src, k, k, cost) for k, cost in enumerate(costs, 1) for src in (0, k)]
+    check(Graph(arcs, {1: 0, 2: 0}), steady(1000, costs), 0, "utterance")

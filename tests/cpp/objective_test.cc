@@ -72,7 +72,7 @@ TEST(Objective, IsZeroWhenBothGraphsAreTheSame) {
   }
 }
 
-TEST(Objective, TheExactPassAgreesWithTheScaledOne) {
+TEST(Objective, AllThreePassesAgree) {
   const Case test(30, 5, 3);
   const DenominatorGraph den(test.fst);
   Profile profile;
@@ -88,9 +88,46 @@ TEST(Objective, TheExactPassAgreesWithTheScaledOne) {
   };
   const std::vector<float> scaled = deriv_with(1e-15);
   EXPECT_EQ(profile.redone_sequences, 0u);
-  const std::vector<float> exact = deriv_with(1e-25);  // too small a leak for float32
-  EXPECT_EQ(profile.redone_sequences, 5u);
-  for (size_t i = 0; i < exact.size(); ++i) ASSERT_NEAR(scaled[i], exact[i], 1e-5);
+  // Too small a leak for float32, and then for float64.
+  for (const double leak : {1e-25, 1e-200}) {
+    profile = {};
+    const std::vector<float> wider = deriv_with(leak);
+    EXPECT_EQ(profile.redone_sequences, 5u);
+    EXPECT_EQ(profile.seconds[static_cast<size_t>(Phase::kExactRedo)] > 0, leak == 1e-200);
+    for (size_t i = 0; i < wider.size(); ++i) ASSERT_NEAR(scaled[i], wider[i], 1e-5);
+  }
+}
+
+TEST(Objective, WithoutTheClampAnOffsetOnlyMovesTheLogprob) {
+  Case test(30, 1, 3);
+  const DenominatorGraph den(test.fst);
+  const std::vector<int32_t> lengths = {kFrames};
+  const auto logprob = [&] {
+    return denominator_forward_backward(den, test.outputs(), lengths, {.clamp_outputs = false})[0]
+        .logprob;
+  };
+  for (float& y : test.y) y = std::round(y);
+  const double before = logprob();
+  for (float& y : test.y) y -= 200;
+  EXPECT_NEAR(logprob(), before - 200 * kFrames, 1e-4);
+}
+
+TEST(Objective, ABandGivesTheSameUnderAnyBudget) {
+  std::vector<Arc> arcs;
+  for (int32_t j = 0; j < 21; ++j) {
+    for (int32_t k = 0; k <= std::min(j, 2); ++k)
+      arcs.push_back({j - k, j, 1 + (j + !k) % kPdfs, 1});
+  }
+  const FinalState last[] = {{20, 0}};
+  Case test(3, 3, 3);
+  test.supervision = {};
+  test.fst = make_fst(arcs, last, 0);
+  for (const int32_t length : {kFrames, 10, 17}) test.supervision.add(test.fst, length);
+  for (const Isa isa : available_isas()) {
+    for (const size_t budget : {kDefaultScratchBudget, size_t{1}}) {
+      expect_numerator_cancels_denominator(test, {2, isa, budget, nullptr, nullptr, {}});
+    }
+  }
 }
 
 TEST(Objective, TheBestPathIsOneOfAll) {

@@ -9,9 +9,9 @@
 namespace chaincore {
 namespace {
 
-std::vector<size_t> tile_sizes(int batch, int threads, int widest = 16) {
+std::vector<size_t> tile_sizes(int batch, int threads, bool can_share = false) {
   std::vector<size_t> sizes;
-  for (const Tile& tile : plan_tiles(std::vector<int32_t>(batch, 50), threads, widest, 16)) {
+  for (const Tile& tile : plan_tiles(std::vector<int32_t>(batch, 50), {threads, 16, can_share})) {
     sizes.push_back(tile.size());
   }
   return sizes;
@@ -27,7 +27,12 @@ TEST(Tiling, FeedsEveryThread) {
 
 TEST(Tiling, GivesLeftoversANarrowTile) {
   EXPECT_EQ(tile_sizes(17, 1), (std::vector<size_t>{16, 1}));
-  EXPECT_EQ(tile_sizes(9, 1, 4), (std::vector<size_t>{4, 4, 1}));
+}
+
+TEST(Tiling, LetsTwoThreadsShareAWiderTile) {
+  EXPECT_EQ(tile_sizes(16, 2), std::vector<size_t>(2, 8));
+  EXPECT_EQ(tile_sizes(16, 2, true), std::vector<size_t>{16});
+  EXPECT_EQ(tile_sizes(64, 2, true), std::vector<size_t>(4, 16));
 }
 
 TEST(Tiling, TakesEachSequenceOnceAndWastesFewFrames) {
@@ -37,7 +42,7 @@ TEST(Tiling, TakesEachSequenceOnceAndWastesFewFrames) {
   for (const int threads : {1, 2, 16, 64}) {
     Tile taken, all(lengths.size());
     double padded_frames = 0;
-    for (const Tile& tile : plan_tiles(lengths, threads, 16, 8)) {
+    for (const Tile& tile : plan_tiles(lengths, {threads, 8, true})) {
       taken.insert(taken.end(), tile.begin(), tile.end());
       padded_frames += static_cast<double>(tile.size() * lengths[tile.front()]);
     }

@@ -28,4 +28,5 @@ else()
   add_executable(emulated_checks checks.cc shim/threads.cc ${PROJECT_SOURCE_DIR}/src/profile/cuda.cc)
   chaincore_configure(emulated_checks)
   target_link_libraries(emulated_checks PRIVATE emulated_cuda)
+  set_target_properties(emulated_checks PROPERTIES ENABLE_EXPORTS ON) # the driver's functions
 endif()

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <random>
 #include <thread>
 
@@ -140,8 +141,10 @@ void agrees_with_cpu(int index, double leak, Boundary boundary, size_t budget) {
   for (const bool derivs : {true, false}) {
     Profile profile;
     test.expect_as_on_cpu(test.score(denominator, Execution{device, budget, &profile}, derivs));
-    EXPECT(profile.redone_sequences == (leak == 1e-30 ? 3 : 1));  // 1: the one without frames
+    EXPECT(profile.redone_sequences ==
+           (leak > 0 && leak < 1e-20 ? 3 : 1));  // 1: the one without frames
     test.options.boost = 0;
+    test.options.clamp_outputs = false;
   }
 }
 
@@ -155,9 +158,11 @@ void global_memory() {
   agrees_with_cpu(emulator::kBareDevice, 0.1, Boundary::kUtterance, 1);
 }
 
+void float64() { agrees_with_cpu(emulator::kSmallDevice, 1e-30, Boundary::kUtterance, 1); }
+
 void exact_denominator() {
-  agrees_with_cpu(emulator::kSmallDevice, 1e-30, Boundary::kChunk, kDefaultScratchBudget);
-  agrees_with_cpu(emulator::kSmallDevice, 1e-30, Boundary::kUtterance, 1);
+  agrees_with_cpu(emulator::kSmallDevice, 1e-200, Boundary::kChunk, kDefaultScratchBudget);
+  agrees_with_cpu(emulator::kSmallDevice, 1e-200, Boundary::kUtterance, 1);
 }
 
 void steps_never_wait() {
@@ -198,6 +203,26 @@ void follows_the_device() {
   stream.is_capturing = true;
   const std::string error = device_error_of([&] { call.enqueue(denominator, stream); });
   EXPECT(error.find("CUDA graph") != std::string::npos && stream.pending.empty());
+}
+
+void leaves_other_devices_alone() {
+  const Case test(0.1, Boundary::kChunk, {1});
+  emulator::Counts counts;
+  std::jthread([&] {
+    const Device device(emulator::kSmallDevice);
+    test.score(DeviceDenominator(test.graph, device), Execution{device});
+    counts = emulator::counts();
+  }).join();
+  EXPECT(counts.contexts[0] == 0 && counts.contexts[emulator::kSmallDevice] > 0);
+}
+
+void dropping_a_graph_waits_for_its_device() {
+  const Case test(0.1, Boundary::kChunk, {1});
+  std::optional<DeviceDenominator> denominator(std::in_place, test.graph,
+                                               Device(emulator::kSmallDevice));
+  const size_t waits = emulator::counts().whole_device_waits;
+  denominator.reset();
+  EXPECT(emulator::counts().whole_device_waits == waits + 1);
 }
 
 void host_threads() {
@@ -244,10 +269,13 @@ void the_profiler_scores_its_batch() {
 const std::map<std::string, void (*)()> kChecks = {
     {"shared_memory", shared_memory},
     {"global_memory", global_memory},
+    {"float64", float64},
     {"exact_denominator", exact_denominator},
     {"steps_never_wait", steps_never_wait},
     {"follows_the_device", follows_the_device},
     {"the_profiler_scores_its_batch", the_profiler_scores_its_batch},
+    {"leaves_other_devices_alone", leaves_other_devices_alone},
+    {"dropping_a_graph_waits_for_its_device", dropping_a_graph_waits_for_its_device},
     {"host_threads", host_threads},
     {"every_failure_is_reported", every_failure_is_reported}};
 

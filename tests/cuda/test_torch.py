@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import click
 import numpy as np
 import pytest
 
@@ -135,16 +136,19 @@ def test_the_stream_and_the_device_follow_the_tensor():
         assert_close(results, training.expected_loss(case))
 
 
-def test_the_benchmark_and_its_baselines_agree_with_the_cpu(torch_device, capsys):
+def test_the_benchmark_and_its_baselines_agree_with_the_cpu(torch_device):
     from bench import gpu, synthetic
+    from bench.gpu_baselines import KaldiScheme
 
     folder = os.environ["CHAINCORE_EMULATOR"] if torch_device == "cpu" else ROOT / "build" / "gpu"
     library = Path(folder) / "libkaldi_scheme.so"
     if not library.exists():
         pytest.skip("bench/gpu.sh builds the baseline")
     fst = synthetic.ngram_denominator(phones=8, words=400, long_histories=20, pdfs=30)
-    gpu.compare(fst, library, device=torch_device, batch=3, frames=12, repeat=1)
-    assert "Kaldi's scheme" in capsys.readouterr().out
+    den, scheme = cc.DenominatorGraph(fst), KaldiScheme(fst, gpu.LEAK, torch_device, library)
+    assert len(gpu.measure(den, {"Kaldi's scheme": scheme}, (3, 12), 1, torch_device)) == 5
+    with pytest.raises(click.ClickException, match="A wrong one disagrees with the CPU"):
+        gpu.measure(den, {"A wrong one": lambda y: scheme(1.01 * y)}, (3, 12), 1, torch_device)
 
 
 def test_the_sparse_baseline_equals_the_reference(rng):

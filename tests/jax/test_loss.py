@@ -147,3 +147,10 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_an_error_in_a_compiled_step_keeps_its_message():
     with pytest.raises(jax.errors.JaxRuntimeError, match="nnet_output has 10 frames"):
         jax.jit(chain_loss)(OPTS, DEN, SUP, Y[:, :10]).block_until_ready()
+
+
+def test_without_the_clamp_an_offset_changes_nothing():
+    case, opts = make_case(), cc.ChainOptions(clamp_outputs=False)
+    y = np.round(case.y * 64) / 64
+    run = jax.jit(partial(losses_and_gradients, case.sup, opts=opts))
+    assert_all_close(run(y - 100, None)[:2], run(y, None)[:2])

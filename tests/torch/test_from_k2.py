@@ -24,7 +24,7 @@ def graphs_of_k2(kind):
 
 @pytest.mark.parametrize("kind", ["ctc", "modified_ctc", "by_hand"])
 def test_losses_and_gradients_equal_k2s(kind):
-    opts = cc.ChainOptions(leaky_hmm_coefficient=0, out_of_range_regularize=0)
+    opts = cc.ChainOptions(leaky_hmm_coefficient=0, clamp_outputs=False)
     den = cc.DenominatorGraph(graphs_of_k2("denominator")[0], boundary="utterance")
     log_probs = torch.tensor(K2["log_probs"], requires_grad=True)
     sup, segments = cc.Supervision(graphs_of_k2(kind)), k2_answers.SEGMENTS

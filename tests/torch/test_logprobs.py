@@ -92,3 +92,11 @@ def test_lengths_come_in_any_form(lengths):
 def test_bad_lengths_are_refused(shape, lengths, message):
     with pytest.raises(ValueError, match=message):
         denominator_logprob(DEN, torch.zeros(*shape, PDFS), lengths)
+
+
+def test_without_the_clamp_the_denominator_follows_any_outputs():
+    y = torch.tensor(graphs.outputs(np.random.default_rng(0), 1, 6, PDFS, scale=40))
+    logprob = denominator_logprob(DEN, y.requires_grad_(), clamp_outputs=False)
+    expected = reference.denominator(DEN_GRAPH, y[0].detach().numpy(), 1e-5, limit=np.inf)
+    assert logprob.item() == pytest.approx(expected[0], abs=1e-4)
+    np.testing.assert_allclose(torch.autograd.grad(logprob, y)[0][0], expected[1], atol=1e-5)

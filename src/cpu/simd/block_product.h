@@ -1,19 +1,22 @@
 // A BlockMatrix, or its transpose, times a tile: the innermost loops of the denominator.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/simd/lanes.h"
 #include "graph/block_matrix.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
+template <class T>
 struct Block {
   int64_t first_row;
-  const BlockMatrix::Column *begin, *end;
+  const typename BlockMatrix<T>::Column *begin, *end;
 };
 
-template <int W>
+template <class T, int W>
 struct BlockRows {
-  Lanes<W> rows[kBlockRows];
+  Lanes<T, W> rows[kBlockRows];
 
   CHAINCORE_INLINE void operator+=(const BlockRows& other) {
     CHAINCORE_UNROLL
@@ -21,47 +24,60 @@ struct BlockRows {
   }
 };
 
-template <class Visit>
-CHAINCORE_INLINE void for_each_block(const BlockMatrix& matrix, Visit visit) {
-  const BlockMatrix::Column* columns = matrix.columns.data();
+template <class T, class Visit>
+CHAINCORE_INLINE void for_each_block(const BlockMatrix<T>& matrix, Visit visit) {
+  const auto* columns = matrix.columns.data();
   const int32_t* first_column = matrix.first_column.data();
   for (int64_t b = 0, count = std::ssize(matrix.rows) / kBlockRows; b < count; ++b) {
-    visit(Block{b * kBlockRows, columns + first_column[b], columns + first_column[b + 1]});
+    visit(Block<T>{b * kBlockRows, columns + first_column[b], columns + first_column[b + 1]});
   }
 }
 
-template <int W>
-CHAINCORE_INLINE BlockRows<W> gather_few(const Block& block, const Lanes<W>* tile) {
-  BlockRows<W> sums{};
-  for (const BlockMatrix::Column* column = block.begin; column != block.end; ++column) {
-    const Lanes<W> value = tile[column->index];
-    CHAINCORE_UNROLL
-    for (int r = 0; r < kBlockRows; ++r) {
-      sums.rows[r] = multiply_add(column->weights[r], value, sums.rows[r]);
+template <class T, int W>
+CHAINCORE_INLINE void add_column(const typename BlockMatrix<T>::Column& column,
+                                 const Lanes<T, W>* tile, BlockRows<T, W>& sums) {
+  const Lanes<T, W> value = tile[column.index];
+  CHAINCORE_UNROLL
+  for (int r = 0; r < kBlockRows; ++r)
+    sums.rows[r] = multiply_add(column.weights[r], value, sums.rows[r]);
+}
+
+// A lone sequence leaves the registers to the block's rows.
+template <class T>
+CHAINCORE_INLINE void add_column(const typename BlockMatrix<T>::Column& column,
+                                 const Lanes<T, 1>* tile, Lanes<T, kBlockRows>& sums) {
+  sums =
+      multiply_add(tile[column.index].parts[0], load<Lanes<T, kBlockRows>>(column.weights), sums);
+}
+
+// The even columns and the odd ones have sums of their own, which halves each chain of additions.
+template <class T, int W>
+CHAINCORE_INLINE BlockRows<T, W> gather_few(const Block<T>& block, const Lanes<T, W>* tile) {
+  std::conditional_t<W == 1, Lanes<T, kBlockRows>, BlockRows<T, W>> even{}, odd{};
+  if constexpr (2 * kBlockRows * Lanes<T, W>::kParts < kRegisters) {
+    for (const auto* pair = block.begin; pair != block.end; pair += 2) {
+      add_column(pair[0], tile, even);
+      add_column(pair[1], tile, odd);
     }
+  } else {
+    for (const auto* pair = block.begin; pair != block.end; pair += 2)
+      add_column(pair[0], tile, even);
+    for (const auto* pair = block.begin; pair != block.end; pair += 2)
+      add_column(pair[1], tile, odd);
   }
-  return sums;
+  even += odd;
+  return __builtin_bit_cast(BlockRows<T, W>, even);
 }
 
-// A lone sequence leaves the register to the block's rows.
-CHAINCORE_INLINE BlockRows<1> gather_few(const Block& block, const Lanes<1>* tile) {
-  using Rows = Vector<float, kBlockRows>;
-  Rows sums{};
-  for (const BlockMatrix::Column* column = block.begin; column != block.end; ++column) {
-    const auto value = splat<Rows>(tile[column->index].parts[0]);
-    sums = multiply_add(load<Rows>(column->weights), value, sums);
-  }
-  return {{{sums[0]}, {sums[1]}, {sums[2]}, {sums[3]}}};
-}
-
-// A running float32 sum may lose 6e-8 a term, and a frame's log-probability may lose 1e-6.
+// A running float32 sum drops the terms below 3e-8 of it, and over many frames that adds up. So no
+// chain has more than half this many.
 inline constexpr int kLongestRunningSum = 16;
 
-template <int W>
-CHAINCORE_INLINE BlockRows<W> gather_some(const Block& block, const Lanes<W>* tile) {
-  Block part = block;
+template <class T, int W>
+CHAINCORE_INLINE BlockRows<T, W> gather_some(const Block<T>& block, const Lanes<T, W>* tile) {
+  Block<T> part = block;
   part.end = part.begin + (block.end - block.begin) % kLongestRunningSum;
-  BlockRows<W> sums = gather_few(part, tile);
+  BlockRows<T, W> sums = gather_few(part, tile);
   while (part.end != block.end) {
     part = {block.first_row, part.end, part.end + kLongestRunningSum};
     sums += gather_few(part, tile);
@@ -72,19 +88,20 @@ CHAINCORE_INLINE BlockRows<W> gather_some(const Block& block, const Lanes<W>* ti
 inline constexpr int kMostInTwoLevels = 8 * kLongestRunningSum;
 
 // Adds up halves, so that rounding hardly grows with the number of arcs into a state.
-template <int W>
-[[gnu::noinline]] BlockRows<W> gather_many(Block block, const Lanes<W>* tile) {
+template <class T, int W>
+[[gnu::noinline]] BlockRows<T, W> gather_many(Block<T> block, const Lanes<T, W>* tile) {
   if (block.end - block.begin <= kMostInTwoLevels) return gather_some(block, tile);
-  Block rest = block;
-  block.end = rest.begin += (block.end - block.begin) / 2;
-  BlockRows<W> sums = gather_many(block, tile);
+  Block<T> rest = block;
+  block.end = rest.begin += (block.end - block.begin) / 4 * 2;
+  BlockRows<T, W> sums = gather_many(block, tile);
   sums += gather_many(rest, tile);
   return sums;
 }
 
 // rows[r] = sum over columns of weights[r] * tile[index]
-template <int W>
-CHAINCORE_INLINE BlockRows<W> gather(const Block& block, const Lanes<W>* tile) {
+template <class T, int W>
+CHAINCORE_INLINE BlockRows<T, W> gather(const Block<T>& block, const Lanes<T, W>* tile) {
+  if constexpr (sizeof(T) == sizeof(double)) return gather_few(block, tile);
   if (block.end - block.begin > kMostInTwoLevels) [[unlikely]] {
     return gather_many(block, tile);
   }
@@ -92,15 +109,19 @@ CHAINCORE_INLINE BlockRows<W> gather(const Block& block, const Lanes<W>* tile) {
 }
 
 // tile[index] += sum over rows of weights[r] * rows[r]
-template <int W>
-CHAINCORE_INLINE void scatter(const Block& block, const BlockRows<W>& values, Lanes<W>* tile) {
-  for (const BlockMatrix::Column* column = block.begin; column != block.end; ++column) {
+template <class T, int W>
+CHAINCORE_INLINE void scatter(const Block<T>& block, const BlockRows<T, W>& values,
+                              Lanes<T, W>* tile) {
+  const auto add_to_column = [&](const auto& column) CHAINCORE_STEP {
     // The tile comes last, so that a cache miss holds up one instruction and not four.
-    Lanes<W> sum = column->weights[0] * values.rows[0];
+    Lanes<T, W> sum = column.weights[0] * values.rows[0];
     CHAINCORE_UNROLL
-    for (int r = 1; r < kBlockRows; ++r)
-      sum = multiply_add(column->weights[r], values.rows[r], sum);
-    tile[column->index] += sum;
+    for (int r = 1; r < kBlockRows; ++r) sum = multiply_add(column.weights[r], values.rows[r], sum);
+    tile[column.index] += sum;
+  };
+  for (const auto* pair = block.begin; pair != block.end; pair += 2) {
+    add_to_column(pair[0]);
+    add_to_column(pair[1]);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 
-#include "chaincore/objective.h"
 #include "cpu/simd/vector.h"
 
 namespace chaincore::CHAINCORE_ISA {
@@ -18,31 +17,31 @@ CHAINCORE_INLINE V polynomial(V x, const T (&coefficients)[N]) {
   return sum;
 }
 
-CHAINCORE_INLINE Floats clamp_output(Floats y) {
-  return smaller(larger(y, splat<Floats>(-kOutputLimit)), splat<Floats>(kOutputLimit));
+// The same, as the even powers plus the odd ones: one more product, but half as long a chain.
+template <class V, class T, size_t N>
+CHAINCORE_INLINE V long_polynomial(V x, const T (&coefficients)[N]) {
+  const V square = x * x;
+  V sums[] = {splat<V>(coefficients[0]), splat<V>(coefficients[1])};
+  CHAINCORE_UNROLL
+  for (size_t i = 2; i < N; ++i)
+    sums[i % 2] = multiply_add(sums[i % 2], square, splat<V>(coefficients[i]));
+  return multiply_add(sums[N % 2], x, sums[(N - 1) % 2]);
 }
 
-// e^y = 2^n * e^r with |r| <= ln(2) / 2, for clamped outputs. Within about one ulp.
-CHAINCORE_INLINE Floats exponential(Floats y) {
-  constexpr float kRounder = 0x1.8p23f;  // adding it leaves round(value) in the low bits
-  constexpr float kLn2High = 0x1.63p-1f, kLn2Low = kLn2 - kLn2High;
-  constexpr float kTaylor[] = {1.f / 5040, 1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1, 1};
-  const Floats rounded = multiply_add(y, splat<Floats>(float{kLog2e}), splat<Floats>(kRounder));
-  const Floats n = rounded - kRounder;
-  const Floats r =
-      multiply_add(n, splat<Floats>(-kLn2Low), multiply_add(n, splat<Floats>(-kLn2High), y));
-  return Floats(FloatBits(polynomial(r, kTaylor)) + (FloatBits(rounded) << 23));
+template <class V, class Limit>
+CHAINCORE_INLINE V clamp(V y, Limit lowest, Limit highest) {
+  return smaller(larger(y, splat<V>(lowest)), splat<V>(highest));
 }
 
-// The same for y <= 0, to 3e-13. It is 0 below -700.
+// e^y = 2^n * e^r with |r| <= ln(2) / 2, for y up to 700, to 3e-13. It is 0 below -700.
 CHAINCORE_INLINE Doubles exponential(Doubles y) {
-  constexpr double kRounder = 0x1.8p52;
+  constexpr double kRounder = 0x1.8p52;  // adding it leaves round(value) in the low bits
   constexpr double kTaylor[] = {1. / 3628800, 1. / 362880, 1. / 40320, 1. / 5040,
                                 1. / 720,     1. / 120,    1. / 24,    1. / 6,
                                 1. / 2,       1,           1};
   const Doubles rounded = multiply_add(y, splat<Doubles>(kLog2e), splat<Doubles>(kRounder));
   const Doubles r = multiply_add(rounded - kRounder, splat<Doubles>(-kLn2), y);
-  const auto power = Doubles(DoubleBits(polynomial(r, kTaylor)) + (DoubleBits(rounded) << 52));
+  const auto power = Doubles(DoubleBits(long_polynomial(r, kTaylor)) + (DoubleBits(rounded) << 52));
   return y > -700 ? power : Doubles{};
 }
 
@@ -54,7 +53,7 @@ CHAINCORE_INLINE Doubles logarithm(Doubles x) {
   const auto m = Doubles(DoubleBits(x) - (n << 52));
   const Doubles s = (m - 1) / (m + 1);
   return multiply_add(Doubles(n | DoubleBits(two_to_52)) - two_to_52, splat<Doubles>(kLn2),
-                      s * polynomial(s * s, kSeries));
+                      s * long_polynomial(s * s, kSeries));
 }
 
 }  // namespace chaincore::CHAINCORE_ISA

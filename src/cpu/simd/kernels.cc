@@ -2,6 +2,8 @@
 #include "cpu/kernels.h"
 
 #include "cpu/simd/backward.h"
+#include "cpu/simd/band.h"
+#include "cpu/simd/emissions.h"
 #include "cpu/simd/forward.h"
 #include "cpu/simd/rows.h"
 
@@ -23,18 +25,20 @@ void add_log_and_invert(double* logs, double* sums, int64_t count) {
   });
 }
 
-template <int W>
-constexpr TileKernels kTile = {load_emissions<W>, forward_frame<W>, backward_frame<W>,
-                               store_posteriors<W>};
+template <class T, int W>
+constexpr TileKernels<T> kTile = {load_emissions<T, W>, forward_frame<T, W>, backward_frame<T, W>,
+                                  store_posteriors<T, W>};
+
+template <class T, size_t... I>
+constexpr std::array kTiles = {kTile<T, kTileWidths[I]>...};
 
 }  // namespace
 
-extern const Kernels kernels = {
-    kVectorLanes,
-    {kTile<kTileWidths[0]>, kTile<kTileWidths[1]>, kTile<kTileWidths[2]>, kTile<kTileWidths[3]>},
-    sum_squares,
-    exp_in_place,
-    add_log_and_invert,
+extern constinit const Kernels kernels = {
+    kVectorLanes, {kTiles<float, 0, 1, 2, 3>, kTiles<double, 0, 1, 2>},
+    sum_squares,  largest_output,
+    exp_in_place, add_log_and_invert,
+    band_forward, band_backward,
 };
 
 }  // namespace chaincore::CHAINCORE_ISA

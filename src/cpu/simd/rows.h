@@ -1,7 +1,8 @@
-// Between the caller's rows, [pdf], and a tile's arrays, [pdf][lane], which are padded to whole
-// registers.
+// The caller's rows, [pdf]: reading them, and writing them from a tile's posteriors, [pdf][lane]. A
+// tile's arrays are padded to whole registers.
 #pragma once
 
+#include "chaincore/objective.h"
 #include "cpu/kernels.h"
 #include "cpu/simd/exp_log.h"
 #include "cpu/simd/lanes.h"
@@ -12,54 +13,48 @@ namespace chaincore::CHAINCORE_ISA {
 // Sixteen rows at once are more than the processor follows by itself.
 inline constexpr int kPrefetchedPdfs = 48;
 
+// As many floats as a register holds of T.
+template <class T>
+using AsFloats = Vector<float, kRegisterLanes<T>>;
+
 // Where register i of one part's transposed block lies in a tile's array.
-template <int W>
+template <class T, int W>
 CHAINCORE_INLINE int64_t tile_offset(int64_t first_pdf, int part, int i) {
-  return first_pdf * W + (i * Lanes<W>::kParts + part) * kVectorLanes;
+  return first_pdf * W + (i * Lanes<T, W>::kParts + part) * kRegisterLanes<T>;
 }
 
-template <int W>
-void load_emissions(const EmissionRow* lanes, int64_t num_pdfs, float* x) {
-  constexpr int N = Lanes<W>::kPartLanes;
-  in_steps<kVectorLanes>(num_pdfs, [&](int64_t pdf, int64_t count) CHAINCORE_STEP {
-    for (int part = 0; part < Lanes<W>::kParts; ++part) {
-      Registers<N> block;
-      CHAINCORE_UNROLL
-      for (int i = 0; i < N; ++i) {
-        const EmissionRow& row = lanes[part * N + i];
-        prefetch(row.y + pdf + kPrefetchedPdfs);
-        block.at[i] = row.scale * exponential(clamp_output(load<Floats>(row.y + pdf, count)));
-      }
-      block = interleave(block);
-      CHAINCORE_UNROLL
-      for (int i = 0; i < N; ++i) store(x + tile_offset<W>(pdf, part, i), block.at[i]);
-    }
-  });
+template <class V>
+CHAINCORE_INLINE V excess_of(V y) {
+  return y - clamp(y, -kOutputLimit, kOutputLimit);
 }
 
-CHAINCORE_INLINE void store_row(const OutputRow& row, Floats posteriors, int64_t pdf,
+template <class T>
+CHAINCORE_INLINE void store_row(const OutputRow<T>& row, Register<T> posteriors, int64_t pdf,
                                 int64_t count) {
+  using V = AsFloats<T>;
   if (!row.out) return;
   prefetch(row.out + pdf + kPrefetchedPdfs);
-  Floats value = row.posterior_factor * larger(posteriors, Floats{});
+  // Adding 0 turns -0 into 0, as adding a penalty of 0 might.
+  V value =
+      __builtin_convertvector(row.posterior_factor * larger(posteriors, Register<T>{}), V) + 0.0f;
   if (row.y) {
-    const auto y = load<Floats>(row.y + pdf, count);
-    value = multiply_add(splat<Floats>(row.output_factor), y, value);
-    value = multiply_add(splat<Floats>(row.excess_factor), y - clamp_output(y), value);
+    const auto y = load<V>(row.y + pdf, count);
+    value = multiply_add(splat<V>(row.output_factor), y, value);
+    value = multiply_add(splat<V>(row.excess_factor), excess_of(y), value);
   }
   store(row.out + pdf, value, count);
 }
 
-template <int W>
-void store_posteriors(float* posteriors, int64_t num_pdfs, const OutputRow* lanes) {
-  constexpr int N = Lanes<W>::kPartLanes;
-  in_steps<kVectorLanes>(num_pdfs, [&](int64_t pdf, int64_t count) CHAINCORE_STEP {
-    for (int part = 0; part < Lanes<W>::kParts; ++part) {
-      Registers<N> block;
+template <class T, int W>
+void store_posteriors(T* posteriors, int64_t num_pdfs, const OutputRow<T>* lanes) {
+  constexpr int N = Lanes<T, W>::kPartLanes;
+  in_steps<kRegisterLanes<T>>(num_pdfs, [&](int64_t pdf, int64_t count) CHAINCORE_STEP {
+    for (int part = 0; part < Lanes<T, W>::kParts; ++part) {
+      Registers<T, N> block;
       CHAINCORE_UNROLL
       for (int i = 0; i < N; ++i) {
-        block.at[i] = load<Floats>(posteriors + tile_offset<W>(pdf, part, i));
-        store(posteriors + tile_offset<W>(pdf, part, i), Floats{});
+        block.at[i] = load<Register<T>>(posteriors + tile_offset<T, W>(pdf, part, i));
+        store(posteriors + tile_offset<T, W>(pdf, part, i), Register<T>{});
       }
       block = deinterleave(block);
       CHAINCORE_UNROLL
@@ -68,23 +63,53 @@ void store_posteriors(float* posteriors, int64_t num_pdfs, const OutputRow* lane
   });
 }
 
-inline RowSquares sum_squares(const float* y, int64_t count) {
-  constexpr int64_t kLongestSum = 256 * kVectorLanes;
-  RowSquares squares;
-  in_steps<kLongestSum>(count, [&](int64_t first, int64_t size) {
-    Floats outputs{}, excesses{};
-    in_steps<kVectorLanes>(size, [&](int64_t pdf, int64_t n) CHAINCORE_STEP {
-      const auto value = load<Floats>(y + first + pdf, n);
-      const Floats excess = value - clamp_output(value);
-      outputs = multiply_add(value, value, outputs);
-      excesses = multiply_add(excess, excess, excesses);
-    });
-    for (int i = 0; i < kVectorLanes; ++i) {
-      squares.outputs += outputs[i];
-      squares.excess += excesses[i];
+// The sum of term(y)^2. Four sums take turns, since each must wait for its last addition.
+template <class Term>
+CHAINCORE_INLINE double sum_of_squares(const float* y, int64_t count, Term term) {
+  constexpr int kSums = 4, kLongestSum = 256 * kVectorLanes;
+  double total = 0;
+  in_steps<kLongestSum>(count, [&](int64_t first, int64_t size) CHAINCORE_STEP {
+    Floats sums[kSums] = {};
+    const auto add = [&](int k, Floats values) CHAINCORE_STEP {
+      sums[k] = multiply_add(term(values), term(values), sums[k]);
+    };
+    const float *next = y + first, *end = next + size;
+    while (end - next >= kSums * kVectorLanes) {
+      CHAINCORE_UNROLL
+      for (int k = 0; k < kSums; ++k, next += kVectorLanes) add(k, load<Floats>(next));
     }
+    in_steps<kVectorLanes>(end - next, [&](int64_t pdf, int64_t n)
+                                           CHAINCORE_STEP { add(0, load<Floats>(next + pdf, n)); });
+    const Floats sum = sums[0] + sums[1] + (sums[2] + sums[3]);
+    for (int i = 0; i < kVectorLanes; ++i) total += sum[i];
   });
-  return squares;
+  return total;
+}
+
+inline RowSquares sum_squares(const float* y, int64_t count) {
+  FloatBits is_beyond{};
+  const double outputs = sum_of_squares(y, count, [&](Floats values) CHAINCORE_STEP {
+    is_beyond |= FloatBits(Floats(FloatBits(values) & INT32_MAX) > kOutputLimit);
+    return values;
+  });
+  for (int i = 0; i < kVectorLanes; ++i) {
+    if (is_beyond[i])
+      return {outputs, sum_of_squares(y, count, [](Floats values) CHAINCORE_STEP {
+                return excess_of(values);
+              })};
+  }
+  return {outputs, 0};
+}
+
+inline float largest_output(const float* y, int64_t count) {
+  float largest = y[0];
+  Floats each = splat<Floats>(largest);
+  int64_t pdf = 0;
+  for (; pdf + kVectorLanes <= count; pdf += kVectorLanes)
+    each = larger(load<Floats>(y + pdf), each);
+  for (; pdf < count; ++pdf) largest = larger(y[pdf], largest);
+  for (int i = 0; i < kVectorLanes; ++i) largest = larger<float>(each[i], largest);
+  return largest;
 }
 
 }  // namespace chaincore::CHAINCORE_ISA

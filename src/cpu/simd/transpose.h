@@ -7,35 +7,35 @@
 
 namespace chaincore::CHAINCORE_ISA {
 
-// Element i of the result is element Source(i) of a followed by b.
-template <int (*Source)(int), int... I>
-CHAINCORE_INLINE Floats shuffle(Floats a, Floats b, std::integer_sequence<int, I...>) {
+// Element i of the result is element Source(i, size) of a followed by b.
+template <int (*Source)(int, int), class V, int... I>
+CHAINCORE_INLINE V shuffle(V a, V b, std::integer_sequence<int, I...>) {
 #ifdef __clang__
-  return __builtin_shufflevector(a, b, Source(I)...);
+  return __builtin_shufflevector(a, b, Source(I, sizeof...(I))...);
 #else
-  return __builtin_shuffle(a, b, FloatBits{Source(I)...});
+  return __builtin_shuffle(a, b, decltype(a < b){Source(I, sizeof...(I))...});
 #endif
 }
-template <int (*Source)(int)>
-CHAINCORE_INLINE Floats shuffle(Floats a, Floats b) {
-  return shuffle<Source>(a, b, std::make_integer_sequence<int, kVectorLanes>());
+template <int (*Source)(int, int), class V>
+CHAINCORE_INLINE V shuffle(V a, V b) {
+  return shuffle<Source>(a, b, std::make_integer_sequence<int, sizeof(a) / sizeof(a[0])>());
 }
 
-constexpr int zip_low(int i) { return i / 2 + i % 2 * kVectorLanes; }
-constexpr int zip_high(int i) { return zip_low(i) + kVectorLanes / 2; }
-constexpr int evens(int i) { return 2 * i; }
-constexpr int odds(int i) { return 2 * i + 1; }
+constexpr int zip_low(int i, int size) { return i / 2 + i % 2 * size; }
+constexpr int zip_high(int i, int size) { return zip_low(i, size) + size / 2; }
+constexpr int evens(int i, int) { return 2 * i; }
+constexpr int odds(int i, int) { return 2 * i + 1; }
 
-template <int N>
+template <class T, int N>
 struct Registers {
-  Floats at[N];
+  Register<T> at[N];
 };
 
-template <int N>
-CHAINCORE_INLINE Registers<N> interleave(Registers<N> rows) {
+template <class T, int N>
+CHAINCORE_INLINE Registers<T, N> interleave(Registers<T, N> rows) {
   CHAINCORE_UNROLL
   for (int round = 1; round < N; round *= 2) {
-    const Registers<N> before = rows;
+    const Registers<T, N> before = rows;
     CHAINCORE_UNROLL
     for (int i = 0; i < N / 2; ++i) {
       rows.at[2 * i] = shuffle<zip_low>(before.at[i], before.at[i + N / 2]);
@@ -45,11 +45,11 @@ CHAINCORE_INLINE Registers<N> interleave(Registers<N> rows) {
   return rows;
 }
 
-template <int N>
-CHAINCORE_INLINE Registers<N> deinterleave(Registers<N> rows) {
+template <class T, int N>
+CHAINCORE_INLINE Registers<T, N> deinterleave(Registers<T, N> rows) {
   CHAINCORE_UNROLL
   for (int round = 1; round < N; round *= 2) {
-    const Registers<N> before = rows;
+    const Registers<T, N> before = rows;
     CHAINCORE_UNROLL
     for (int i = 0; i < N / 2; ++i) {
       rows.at[i] = shuffle<evens>(before.at[2 * i], before.at[2 * i + 1]);

@@ -23,6 +23,12 @@ inline constexpr int kVectorLanes = 8;
 inline constexpr int kVectorLanes = 4;
 #endif
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kRegisters = 32;
+#else
+inline constexpr int kRegisters = 16;
+#endif
+
 template <class T, int N>
 struct VectorOf {
   typedef T type __attribute__((vector_size(N * sizeof(T))));
@@ -33,6 +39,12 @@ struct VectorOf<T, 1> {
 };
 template <class T, int N>
 using Vector = typename VectorOf<T, N>::type;
+
+// As many as a register holds.
+template <class T>
+inline constexpr int kRegisterLanes = kVectorLanes * sizeof(float) / sizeof(T);
+template <class T>
+using Register = Vector<T, kRegisterLanes<T>>;
 
 using Floats = Vector<float, kVectorLanes>;
 using FloatBits = Vector<uint32_t, kVectorLanes>;
@@ -72,6 +84,9 @@ CHAINCORE_INLINE V multiply_add(V a, V b, V c) {
 }
 #if defined(__FMA__) || defined(__aarch64__)
 CHAINCORE_INLINE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+CHAINCORE_INLINE double multiply_add(double a, double b, double c) {
+  return __builtin_fma(a, b, c);
+}
 #endif
 #if defined(__aarch64__)
 CHAINCORE_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
@@ -95,18 +110,14 @@ CHAINCORE_FUSE(double, 8, _mm512_fmadd_pd)
 CHAINCORE_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 // Into the second-level cache.
 CHAINCORE_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
-// For many lines at once, where the processor may drop prefetches.
-CHAINCORE_INLINE void read_into_cache(const void* address) {
-  [[maybe_unused]] const char byte = *static_cast<const volatile char*>(address);
-}
 
 template <class V>
 CHAINCORE_INLINE void store_past_cache(V& target, V value) {
 #ifdef __SSE2__
   auto* address = reinterpret_cast<float*>(&target);
-  if constexpr (sizeof(V) == 16) _mm_stream_ps(address, value);
-  if constexpr (sizeof(V) == 32) _mm256_stream_ps(address, value);
-  if constexpr (sizeof(V) == 64) _mm512_stream_ps(address, value);
+  if constexpr (sizeof(V) == 16) _mm_stream_ps(address, __m128(value));
+  if constexpr (sizeof(V) == 32) _mm256_stream_ps(address, __m256(value));
+  if constexpr (sizeof(V) == 64) _mm512_stream_ps(address, __m512(value));
 #else
   target = value;
 #endif

@@ -12,6 +12,7 @@
 #define __global__
 #define __device__
 #define __shared__
+#define __align__(bytes)
 #define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
@@ -27,6 +28,7 @@ inline dim3 blockIdx, blockDim, gridDim;
 namespace emulator {
 void barrier(const char* file, int line);
 double shuffle_xor(double value, int step);
+double shuffle_exactly(double value, int step);  // even on the faulty device
 }  // namespace emulator
 
 #define __syncthreads() emulator::barrier(__FILE__, __LINE__)
@@ -36,7 +38,13 @@ T __shfl_xor_sync(unsigned, T value, int step) {
   return static_cast<T>(emulator::shuffle_xor(value, step));
 }
 
+inline uint32_t __shfl_sync(unsigned, uint32_t value, unsigned lane) {
+  return static_cast<uint32_t>(
+      emulator::shuffle_exactly(value, static_cast<int>(threadIdx.x % 32 ^ lane)));
+}
+
 inline void atomicAdd(float* sum, float term) { std::atomic_ref(*sum) += term; }
+inline uint32_t __float_as_uint(float value) { return std::bit_cast<uint32_t>(value); }
 inline float __uint_as_float(uint32_t bits) { return std::bit_cast<float>(bits); }
 
 // To ignore one is a compiler error.
@@ -46,7 +54,7 @@ enum [[nodiscard]] cudaError_t {
   cudaErrorNotReady,
   cudaErrorUnknown
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 inline constexpr unsigned cudaEventDisableTiming = 2, cudaHostAllocDefault = 0;
@@ -61,6 +69,7 @@ using cudaEvent_t = emulator::Event*;
 struct cudaDeviceProp {
   const char* name;
   size_t sharedMemPerBlockOptin;
+  int multiProcessorCount;
 };
 
 struct cudaLaunchConfig_t {

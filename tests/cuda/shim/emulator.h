@@ -29,7 +29,9 @@ struct Stream {
 
 struct Counts {
   size_t calls = 0, launches = 0, locked_buffers = 0;
-  size_t waits = 0;  // calls that make the host wait for a real device
+  size_t waits = 0;                   // calls that make the host wait for a real device
+  size_t contexts[kNumDevices] = {};  // times that each device was selected
+  size_t whole_device_waits = 0;
 };
 
 // Those of the calling thread.

@@ -10,7 +10,7 @@
 #include "scheduler.h"
 
 namespace chaincore::cuda {
-alignas(128) double shared_memory[(227 << 10) / sizeof(double)];
+alignas(128) std::byte shared_memory[227 << 10];
 }
 
 namespace emulator {
@@ -24,10 +24,10 @@ namespace {
 
 using chaincore::cuda::shared_memory;
 
-constexpr cudaDeviceProp kDevices[kNumDevices] = {{"emulated large", sizeof(shared_memory)},
-                                                  {"emulated small", 64 << 10},
-                                                  {"emulated bare", 256},
-                                                  {"emulated faulty", 64 << 10}};
+constexpr cudaDeviceProp kDevices[kNumDevices] = {{"emulated large", sizeof(shared_memory), 4},
+                                                  {"emulated small", 64 << 10, 2},
+                                                  {"emulated bare", 256, 2},
+                                                  {"emulated faulty", 64 << 10, 2}};
 constexpr size_t kSharedBytesUnasked = 48 << 10;
 constexpr int kNanByte = 0xff;
 
@@ -39,6 +39,7 @@ double shuffled[2][kMostThreads];
 unsigned num_shuffles[kMostThreads];
 
 thread_local int current_device = 0;
+thread_local bool has_context = false;
 thread_local size_t failing_call = 0;
 
 // Every call of the runtime: it does `work` if it is valid, and is not the one that should fail.
@@ -97,11 +98,15 @@ void barrier(const char* file, int line) {
   wait_for_block();
 }
 
-double shuffle_xor(double value, int step) {
+double shuffle_exactly(double value, int step) {
   double* values = shuffled[num_shuffles[threadIdx.x]++ % 2];
   values[threadIdx.x] = value;
   wait_for_warp();
-  return values[threadIdx.x ^ step] * (running_device == kFaultyDevice ? 1.001 : 1);
+  return values[threadIdx.x ^ step];
+}
+
+double shuffle_xor(double value, int step) {
+  return shuffle_exactly(value, step) * (running_device == kFaultyDevice ? 1.001 : 1);
 }
 
 cudaError_t allow_shared_bytes(const void* kernel, int bytes) {
@@ -146,8 +151,31 @@ cudaError_t cudaGetDevice(int* device) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return call(device >= 0 && device < kNumDevices, [&] { current_device = device; });
+  return call(device >= 0 && device < kNumDevices, [&] {
+    current_device = device;
+    has_context = true;
+    ++counts().contexts[device];
+  });
 }
+
+#pragma GCC visibility push(default)
+extern "C" int cuCtxGetCurrent(void** context) {
+  *context = has_context ? &has_context : nullptr;
+  return 0;
+}
+
+extern "C" int cuCtxSetCurrent(void* context) {
+  has_context = context != nullptr;
+  if (!has_context) current_device = 0;
+  return 0;
+}
+
+extern "C" int cuCtxSynchronize() {
+  ++counts().waits;
+  ++counts().whole_device_waits;
+  return 0;
+}
+#pragma GCC visibility pop
 
 cudaError_t cudaMalloc(void** data, size_t bytes) {
   return waiting_call([&] { *data = std::memset(std::malloc(bytes), kNanByte, bytes); });
@@ -174,9 +202,9 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind)
   return waiting_call([&] { std::memcpy(to, from, bytes); });
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  if (!is_locked(from, bytes)) ++counts().waits;
+  if (kind != cudaMemcpyDeviceToDevice && !is_locked(from, bytes)) ++counts().waits;
   return enqueue(stream, true, [=] { std::memcpy(to, from, bytes); });
 }
 

@@ -1,0 +1,66 @@
+#include "cpu/thread_limit.h"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <pthread.h>
+
+#include <mutex>
+#include <shared_mutex>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+namespace chaincore {
+namespace {
+
+thread_local int last_team = 1;  // OpenMP keeps its threads
+bool may_use_threads = true;
+
+// A forked child would wait for ever for its parent's OpenMP threads, so they go before a fork. The
+// function for that is looked up, since older torch wheels load an OpenMP that lacks it. With such
+// a one, a child keeps to one thread.
+const auto kPause = reinterpret_cast<decltype(&omp_pause_resource_all)>(
+    dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+
+void end_threads() {
+  kPause(omp_pause_soft);
+  last_team = 1;
+}
+
+[[maybe_unused]] const int kForkHandler =
+    kPause ? pthread_atfork(end_threads, nullptr, nullptr)
+           : pthread_atfork(nullptr, nullptr, [] { may_use_threads = false; });
+
+// Starts up to so many threads that all live at once, and ends them.
+int try_starting(int count) {
+  std::shared_mutex gate;
+  std::vector<std::thread> threads;
+  threads.reserve(count);
+  {
+    const std::lock_guard closed(gate);
+    try {
+      while (std::ssize(threads) < count) {
+        threads.emplace_back([&] { const std::shared_lock passing(gate); });
+      }
+    } catch (const std::system_error&) {
+      // That was the limit.
+    } catch (const std::bad_alloc&) {
+    }
+  }
+  for (std::thread& thread : threads) thread.join();
+  return static_cast<int>(threads.size());
+}
+
+}  // namespace
+
+int startable_threads(int wanted) {
+  if (wanted == 1 || !may_use_threads) return 1;
+  if (wanted > last_team) {
+    const int started = try_starting(wanted - last_team);
+    // At the limit, half are left out, so that memory remains for the work.
+    if (started < wanted - last_team) wanted = last_team + started / 2;
+  }
+  return last_team = wanted;
+}
+
+}  // namespace chaincore

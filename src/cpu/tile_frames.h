@@ -1,0 +1,73 @@
+// One thread's steps through the frames of a tile: it prepares each kernel's arguments, and notes
+// what the kernel found. cpu/scaled_pass.h decides which steps are taken, and in what order.
+#pragma once
+
+#include <span>
+
+#include "cpu/sequence.h"
+#include "cpu/tile_memory.h"
+#include "cpu/workers.h"
+#include "scaling/trust.h"
+
+namespace chaincore {
+
+// What the threads of a tile share. A lane that has ended goes on with outputs of 0.
+template <class T>
+struct ScaledTile {
+  const TileGraph<T>& graph;
+  const DenominatorOptions options;
+  const ScaledBounds bounds;
+  const std::span<DenominatorJob* const> jobs;  // one a lane
+  TileMemory<T> memory;
+
+  int32_t length(size_t lane) const { return lane < jobs.size() ? jobs[lane]->sequence.length : 0; }
+};
+
+template <class T>
+class TileFrames {
+ public:
+  // Clears the desk's posteriors.
+  TileFrames(const ScaledTile<T>& tile, const TileDesk<T>& desk, Worker& worker);
+
+  // Rescaled by the totals of alpha or of beta.
+  void load_emissions(int32_t t, const T* totals);
+  double shift(size_t lane) const { return emissions_.shift[lane]; }
+  // Of the outputs that were just read, while they are in the cache.
+  void add_squares(int32_t t) const;
+
+  void start_alpha(T* alpha) const;
+  // Must follow the emissions of t, rescaled for alpha.
+  void forward_frame(int32_t t, T* alpha, T* next_alpha, T* kept_next_alpha);
+  // leaked[t] . final
+  double end_mass(size_t lane, int32_t t, const T* alpha) const;
+
+  // Of the lanes that end at t.
+  void start_betas(int32_t t, T* beta) const;
+  // Without posteriors. Also starts the lanes that end at t, as does the next.
+  void backward_frame(int32_t t, T* next_beta, T* beta, T* kept_next_beta);
+
+  struct Alphas {
+    const T *before, *after;
+  };
+  // Writes the rows of frame t. With a `beta`, it is also a backward frame. Without, it must follow
+  // the forward frame of t. `has_excess` says which lanes may have an output beyond the limit
+  // there.
+  void posterior_frame(int32_t t, Alphas alphas, T* next_beta, T* beta,
+                       const PerLane<bool>& has_excess);
+
+ private:
+  PerLane<T> leak_masses(int32_t t) const;
+  void advance_beta(int32_t t, BackwardFrame<T> frame);
+  void note_beta(size_t lane, int32_t t, T init_dot_beta, T beta_sum) const;
+
+  const ScaledTile<T>& tile_;
+  const TileGraph<T>& graph_;
+  const TileMemory<T>& memory_;
+  const TileDesk<T>& desk_;
+  Worker& worker_;
+  const int width_;
+  const TileKernels<T>& kernels_;
+  EmissionFrame<T> emissions_;
+};
+
+}  // namespace chaincore

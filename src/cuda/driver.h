@@ -1,0 +1,15 @@
+// What is asked of CUDA's driver directly, about the calling thread's context.
+#pragma once
+
+namespace chaincore::cuda {
+
+// Each does nothing, or gives false, until the runtime has loaded a driver.
+
+// Whether the calling thread has yet to use any device.
+bool lacks_context();
+// Takes the calling thread back to that state.
+void leave_context();
+// Until all streams of the current device are idle.
+void wait_for_device();
+
+}  // namespace chaincore::cuda

@@ -1,0 +1,93 @@
+"""With `clamp_outputs=False`, any finite outputs are exact."""
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+import chaincore as cc
+from bench import synthetic
+from tests import graphs, reference
+from tests.graphs import assert_keeps_promise, linear, outputs, to_den, to_sup
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+
+def check(graph, y, leak, boundary="chunk"):
+    expected = [reference.denominator(graph, rows, leak, boundary, limit=np.inf) for rows in y]
+    for posteriors in (True, False):
+        with cc.Profile() as profile:
+            result = cc.denominator_forward_backward(
+                to_den(graph, boundary),
+                y,
+                leaky_hmm_coefficient=leak,
+                clamp_outputs=False,
+                posteriors=posteriors,
+            )
+        for b, answer in enumerate(expected):
+            assert_keeps_promise(result, b, answer, y.shape[1])
+    return profile.redone_sequences
+
+
+@pytest.mark.parametrize("boundary", ["chunk", "utterance"])
+@pytest.mark.parametrize("leak", [0, 1e-5])
+@pytest.mark.parametrize("scale", [2, 25, 150, 3000])
+def test_outputs_of_any_spread(rng, boundary, leak, scale):
+    for graph in (graphs.chain_like(rng, 37, 21), graphs.random_labels(rng, 14, 60, 21)):
+        check(graph, outputs(rng, 5, 12, 21, scale=scale), leak, boundary)
+
+
+@pytest.mark.parametrize(("offset", "redone"), [(-400, 0), (77.7, 0), (600, 3), (-3e6, 3)])
+def test_each_frame_may_have_its_own_offset(rng, offset, redone):
+    y = outputs(rng, 3, 20, 21) + np.float32(offset * rng.uniform(0.95, 1, (3, 20, 1)))
+    assert check(graphs.chain_like(rng, 37, 21), y, 0.1) == redone
+
+
+def test_masks_and_columns_that_no_arc_reads_stay_in_float32(rng):
+    y = outputs(rng, 3, 20, 23)
+    y[:, :, 21:] = 1e30
+    y[:, ::2, :3] = np.finfo(np.float32).min
+    assert check(graphs.chain_like(rng, 37, 21), y, 0.1) == 0
+
+
+def test_the_largest_outputs():
+    top = float(np.finfo(np.float32).max)
+    y = np.float32([[[top, top], [-top, 0], [-top, -top]]])
+    result = cc.denominator_forward_backward(to_den(graphs.D2), y, clamp_outputs=False)
+    assert result.status[0] == cc.Status.OK
+    np.testing.assert_allclose(result.posteriors[0], [[0.5, 0.5], [0, 1], [0.5, 0.5]], atol=1e-6)
+
+
+def test_log_softmax_does_not_change_the_objective(rng):
+    opts = cc.ChainOptions(clamp_outputs=False, boost=0.2)
+    den, sup = to_den(graphs.chain_like(rng, 20, 9)), to_sup([linear([3, 5], loops=True)] * 2)
+    logits = outputs(rng, 2, 15, 9, scale=20)
+    raw, normalized = (
+        cc.compute_chain_objf_and_deriv(opts, den, sup, y) for y in (logits, log_softmax(logits, 2))
+    )
+    assert raw.tot_like == pytest.approx(normalized.tot_like, abs=1e-3)
+    np.testing.assert_allclose(raw.deriv, normalized.deriv, atol=1e-4)
+    assert raw.tot_out_of_range_term == normalized.tot_out_of_range_term == 0
+    np.testing.assert_allclose(raw.deriv.sum(2), 0, atol=1e-5)
+
+
+def test_a_confident_ctc_model_has_no_loss():
+    den = cc.DenominatorGraph(synthetic.ctc_bigram(1), boundary="utterance")
+    arguments = (
+        den,
+        cc.Supervision([synthetic.ctc_numerator([1])]),
+        [[[0, -60], [-60, 0], [0, -60.0]]],
+    )
+    clamped = cc.compute_chain_objf_and_deriv(cc.ChainOptions(), *arguments)
+    assert clamped.tot_out_of_range_term == pytest.approx(-13.5)
+    free = cc.compute_chain_objf_and_deriv(cc.ChainOptions(clamp_outputs=False), *arguments)
+    assert (free.tot_like, free.tot_out_of_range_term) == pytest.approx((0, 0), abs=1e-4)
+    np.testing.assert_allclose(free.deriv, 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_non_finite_output_still_fails_alone(rng, value):
+    y = outputs(rng, 3, 5, 2)
+    y[1, 2, 0] = value
+    with pytest.warns(cc.ChainWarning, match="NON_FINITE_INPUT"):
+        result = cc.denominator_forward_backward(to_den(graphs.D2), y, clamp_outputs=False)
+    assert result.status.tolist() == [0, cc.Status.NON_FINITE_INPUT, 0]
