@@ -10,9 +10,11 @@ import click
 import numpy as np
 
 import chaincore as cc
+from bench.cases import CHUNK_LEAK, read_graph
 from bench.kaldi_peer import ask_oracle, kaldi_prefix
 from bench.machine import describe_machine
-from bench.objective import LEAK, graph_file, random_outputs, scratch_megabytes
+from bench.objective import scratch_megabytes
+from bench.synthetic import random_outputs
 from bench.timing import medians_in_turn, seconds, warm_seconds
 
 ROUNDS = 7
@@ -26,7 +28,7 @@ def denominator_call(
     def call() -> None:
         os.environ["CHAINCORE_ISA"] = isa
         cc.denominator_forward_backward(
-            den, y, lengths, leaky_hmm_coefficient=LEAK, num_threads=threads
+            den, y, lengths, leaky_hmm_coefficient=CHUNK_LEAK, num_threads=threads
         )
 
     return call
@@ -49,7 +51,8 @@ def compare_loading(path: Path, pdfs: int) -> None:
 def main(graph: str, threads: int) -> None:
     click.echo(f"{describe_machine()}; {threads} thread(s)")
     with tempfile.TemporaryDirectory() as folder:
-        path = graph_file(graph, Path(folder))
+        path = Path(folder) / "graph.fst"
+        read_graph(graph).write(path)
         den = cc.DenominatorGraph(path)
         compare_loading(path, den.num_pdfs)
     best_isa, usual_lengths = cc.build_info()["isa"], [50] * 64
