@@ -41,13 +41,14 @@ struct EmissionFrame {
   T lowest;
 };
 
-// out = posterior_factor * max(posterior, 0) + output_factor * y + excess_factor * (y - clamp(y))
+// out = posterior_factor * (inverse_total * max(posterior, 0))
+//     + output_factor * y + excess_factor * (y - clamp(y))
 template <class T>
 struct OutputRow {
-  float* out;      // null: the lane has no such row
-  const float* y;  // null: its two factors are 0
-  T posterior_factor;
-  float output_factor, excess_factor;
+  float* out;       // null: the lane has no such row
+  const float* y;   // null: its two factors are 0
+  T inverse_total;  // of the frame's posteriors; times a small factor, it could underflow
+  float posterior_factor, output_factor, excess_factor;
 };
 
 // From alpha[t] to alpha[t + 1].

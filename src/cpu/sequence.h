@@ -43,8 +43,12 @@ struct DenominatorJob {
   template <class T>
   OutputRow<T> output_row(int32_t t, T total, bool has_excess) const {
     const bool reads_outputs = output_factor != 0 || (excess_factor != 0 && has_excess);
-    return {out->row(sequence.index, t), reads_outputs ? sequence.y(t) : nullptr,
-            posterior_factor / total, output_factor, excess_factor};
+    return {out->row(sequence.index, t),
+            reads_outputs ? sequence.y(t) : nullptr,
+            1 / total,
+            posterior_factor,
+            output_factor,
+            excess_factor};
   }
 };
 

@@ -10,6 +10,9 @@
 namespace chaincore {
 namespace {
 
+// Even a weight whose exponential underflowed to 0.
+double raised(double weight) { return std::max(weight, Range<double>::kLowestWeight); }
+
 // The commonest of the pdfs; the lowest of those that tie.
 int32_t commonest(std::vector<int32_t>& pdfs) {
   std::ranges::sort(pdfs);
@@ -25,9 +28,7 @@ int32_t commonest(std::vector<int32_t>& pdfs) {
 // Sorts the arcs into one state: a self-loop, the largest group of the rest, and strays.
 void group_state(const LogGraph& graph, const StateWeights& weights, int32_t dst,
                  std::span<const int32_t> arcs, GroupedGraph& grouped) {
-  const auto weight = [&](int32_t arc) {
-    return std::max(std::exp(graph.log_weight[arc]), Range<double>::kLowestWeight);
-  };
+  const auto weight = [&](int32_t arc) { return raised(std::exp(graph.log_weight[arc])); };
   std::vector<int32_t> pdfs;
   for (const int32_t arc : arcs) pdfs.push_back(graph.pdf[arc]);
   const auto found = std::ranges::find(arcs, dst, [&](int32_t arc) { return graph.src[arc]; });
@@ -44,14 +45,14 @@ void group_state(const LogGraph& graph, const StateWeights& weights, int32_t dst
   for (const int32_t arc : arcs) {
     if (arc == loop) continue;
     if (graph.pdf[arc] == state.enter_pdf) {
-      entering[graph.src[arc]] += weight(arc);
+      entering[graph.src[arc]] += std::exp(graph.log_weight[arc]);
     } else {
       grouped.strays.push_back({graph.src[arc], dst, graph.pdf[arc], weight(arc)});
     }
   }
   for (const auto& [src, sum] : entering) {
-    grouped.entering.push_back({src, dst, state.enter_pdf, sum});
-    state.entered_init += sum * as_weight<double>(weights.init[src]);
+    grouped.entering.push_back({src, dst, state.enter_pdf, raised(sum)});
+    state.entered_init += raised(sum) * as_weight<double>(weights.init[src]);
   }
   state.init = weights.init[dst];
   state.start_weight = weights.start[dst];

@@ -7,7 +7,7 @@ import pytest
 
 import chaincore as cc
 from tests import reference
-from tests.graphs import assert_keeps_promise, to_den
+from tests.graphs import assert_keeps_promise, to_den, to_sup
 from tests.reference import Graph
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -133,3 +133,16 @@ def test_rival_paths_whose_weights_round_apart(seed):
     costs = np.float32(rng.uniform(0, 25, 2)).tolist()
     arcs = [(src, k, k, cost) for k, cost in enumerate(costs, 1) for src in (0, k)]
     check(Graph(arcs, {1: 0, 2: 0}), steady(1000, costs), 0, "utterance")
+
+
+def test_parallel_arcs_too_unlikely_for_float64_do_not_add_to_the_result():
+    likely = [(0, 1, 1, 0), (1, 2, 1, 0), (2, 2, 1, 0)]
+    graph = Graph([*likely, (0, 2, 2, 1000), (0, 2, 2, 1000), (0, 3, 2, 340)], {2: 0, 3: 0})
+    check(graph, np.float32([[0, 30]]), 0, "utterance")
+
+
+def test_a_small_weight_and_a_huge_overlap_keep_the_denominators_gradient():
+    den = to_den(Graph([(0, 0, 1, -3), (0, 0, 2, -3)], {0: 0}))
+    sup = to_sup([Graph([(0, 0, 1, 0)], {0: 0})], weights=[0.01])
+    result = cc.compute_chain_objf_and_deriv(cc.ChainOptions(), den, sup, np.full((1, 10, 2), 30.0))
+    np.testing.assert_allclose(result.deriv[0], [[0.005, -0.005]] * 10, rtol=1e-5)

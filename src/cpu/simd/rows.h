@@ -34,9 +34,10 @@ CHAINCORE_INLINE void store_row(const OutputRow<T>& row, Register<T> posteriors,
   using V = AsFloats<T>;
   if (!row.out) return;
   prefetch(row.out + pdf + kPrefetchedPdfs);
+  const auto share =
+      __builtin_convertvector(row.inverse_total * larger(posteriors, Register<T>{}), V);
   // Adding 0 turns -0 into 0, as adding a penalty of 0 might.
-  V value =
-      __builtin_convertvector(row.posterior_factor * larger(posteriors, Register<T>{}), V) + 0.0f;
+  V value = multiply_add(splat<V>(row.posterior_factor), share, V{});
   if (row.y) {
     const auto y = load<V>(row.y + pdf, count);
     value = multiply_add(splat<V>(row.output_factor), y, value);
