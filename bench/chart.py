@@ -16,22 +16,15 @@ def first_table(page: str) -> list[dict[str, str]]:
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def ratios(cell: str) -> list[float]:
-    return [float(number) for number in re.findall(r"([\d.]+)x", cell)]
-
-
 def main() -> None:
     rows = first_table(PAGE.read_text("utf-8"))
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "chaincore"})  # small and stable
-    figure, axes = plt.subplots(figsize=(9, 6), layout="constrained")
-    goals = []  # (ratio, height)
+    figure, axes = plt.subplots(figsize=(9, 7), layout="constrained")
     for index, column in enumerate(("One thread", "Two threads")):
         heights = np.arange(len(rows)) + (index - 0.5) * BAR
-        axes.barh(heights, [ratios(row[column])[0] for row in rows], BAR, label=column)
-        for row, height in zip(rows, heights, strict=True):
-            goals += [(goal, height) for goal in ratios(row["Goal"])[index : index + 1]]
-    axes.scatter(*np.transpose(goals), marker="|", color="black", label="Goal")
-    axes.set_yticks(range(len(rows)), ["{Work}, {Graph}, {Batch}".format_map(row) for row in rows])
+        ratios = [float(row[column].removesuffix("x")) for row in rows]
+        axes.barh(heights, ratios, BAR, label=column)
+    axes.set_yticks(range(len(rows)), [row["Work"] for row in rows])
     axes.invert_yaxis()
     axes.set_xlabel("Times faster than Kaldi")
     axes.spines[["top", "right"]].set_visible(False)

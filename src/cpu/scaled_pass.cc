@@ -195,24 +195,25 @@ class ScaledPass {
   std::array<BackwardAudit<T>, kMostLanes> backward_audits_;
 };
 
+// Less than half, since past the crossing a frame costs alpha's thread more than it costs beta's.
+constexpr double kSharePastCrossing = 0.47;
+
 // For the first of the jobs: as many as the budget allows side by side.
 template <class T>
 TileMemory<T> plan_memory(const TileGraph<T>& graph, std::span<DenominatorJob* const> jobs,
                           const Worker& worker) {
-  for (size_t w =
-           std::ranges::lower_bound(kTileWidths, std::min<int>(jobs.size(), kWidestTile<T>)) -
-           kTileWidths.begin();
-       ; --w) {
-    TileShape shape{jobs[0]->sequence.num_pdfs(), kTileWidths[w], 0, jobs[0]->out != nullptr, 0};
+  const auto wanted = static_cast<int>(std::min<size_t>(jobs.size(), kWidestTile<T>));
+  for (auto width = std::ranges::lower_bound(kTileWidths, wanted);; --width) {
+    TileShape shape{jobs[0]->sequence.num_pdfs(), *width, 0, jobs[0]->out != nullptr, 0};
     for (const DenominatorJob* job : jobs.first(std::min<size_t>(jobs.size(), shape.width))) {
       shape.length = std::max(shape.length, job->sequence.length);
     }
-    // Past the crossing, a frame costs alpha's thread more than it costs beta's.
-    const bool is_crossed = shape.posteriors && worker.has_partner();
-    shape.crossing =
-        is_crossed ? shape.length - static_cast<int32_t>(0.47 * shape.length) : shape.length;
+    shape.crossing = shape.length;
+    if (shape.posteriors && worker.has_partner()) {
+      shape.crossing -= static_cast<int32_t>(kSharePastCrossing * shape.length);
+    }
     const TileMemory<T> memory(graph, shape, worker.tile_budget());
-    if (w == 0 || memory.bytes() <= worker.tile_budget()) return memory;
+    if (*width == 1 || memory.bytes() <= worker.tile_budget()) return memory;
   }
 }
 
