@@ -26,7 +26,7 @@ def main() -> None:
         axes.barh(heights, ratios, BAR, label=column)
     axes.set_yticks(range(len(rows)), [row["Work"] for row in rows])
     axes.invert_yaxis()
-    axes.set_xlabel("Times faster than Kaldi")
+    axes.set_xlabel("Times faster than the peer")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", frameon=False)
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})

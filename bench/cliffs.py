@@ -1,4 +1,4 @@
-"""What the inputs that leave float32 cost a frame, against their easy neighbours."""
+"""What inputs that strain float32 cost, against their easy neighbours."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
