@@ -1,0 +1,180 @@
+"""Finds the files of a trained model, in the layouts that models are published in.
+
+Vosk        am/final.mdl, conf/, graph/, ivector/
+older Vosk  final.mdl, mfcc.conf, HCLG.fst, ivector/
+online      final.mdl, conf/online.conf, ivector_extractor/   (prepare_online_decoding.sh)
+recipe      exp/chain/NAME/final.mdl, exp/nnet3/extractor/, conf/, data/lang/
+rhasspy     model/final.mdl, extractor/, conf/, base_graph/
+"""
+
+import errno
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+# The first of these patterns that matches anything says which model is meant.
+_MODELS = ("am", ".", "model", "exp", "acoustic_model/model", "exp/chain*/*", "exp/*", "*/am", "*")
+_GRAPHS = ("graph", ".", "base_graph", "graph*")
+_LANGS = ("lang", "data/lang_chain*", "data/lang", "data/lang*")
+_EXTRACTORS = ("ivector", "ivector_extractor", "extractor", ".", "nnet3*/extractor")
+_FEATURE_CONFIGS = ("mfcc_hires.conf", "fbank_hires.conf", "mfcc.conf", "fbank.conf")
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    """The paths of a model's files. Each but `model` is None if there is no such file."""
+
+    model: Path
+    roots: tuple[Path, ...]  # where to look, nearest to the model first
+
+    @classmethod
+    def find(cls, path: str | os.PathLike[str]) -> "ModelFolder":
+        """`path` is a model's file, its folder, or the top folder of one of the layouts."""
+        given = Path(os.path.abspath(path))  # noqa: PTH100 (final.mdl is often a link)
+        if not given.exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
+        model = _model_in(given) if given.is_dir() else given
+        return cls(model, _roots(model.parent, given))
+
+    def __str__(self) -> str:
+        return str(self.model.parent.parent if self.is_vosk else self.model.parent)
+
+    @property
+    def is_vosk(self) -> bool:
+        """Whether the model is in Vosk's present layout."""
+        return self.model.parent.name == "am"
+
+    def matches(self, *patterns: str) -> Iterator[Path]:
+        """The files that match, by nearness to the model and then in the patterns' order."""
+        for root in self.roots:
+            for pattern in patterns:
+                yield from sorted(path for path in root.glob(pattern) if path.is_file())
+
+    def first(self, *patterns: str) -> Path | None:
+        return next(self.matches(*patterns), None)
+
+    def beside_model(self, name: str) -> Path | None:
+        path = self.model.parent / name
+        return path if path.is_file() else None
+
+    def config(self, name: str) -> Path | None:
+        return self.first(f"conf/{name}", name)
+
+    def lang_file(self, name: str) -> Path | None:
+        """A file of the lang folder, such as `phones/optional_silence.txt` or `oov.txt`.
+
+        A graph's folder has copies of most, and older Vosk models have them at the top.
+        """
+        folders = (".", *_GRAPHS, *_LANGS)
+        return self.first(*(f"{folder}/{name}" for folder in folders), Path(name).name)
+
+    @property
+    def tree(self) -> Path | None:
+        return self.beside_model("tree") or self.first("tree")
+
+    def require_tree(self) -> Path:
+        """The tree's path, or a FileNotFoundError that says what it is needed for."""
+        if self.tree is None:
+            raise FileNotFoundError(
+                f"{self} has no `tree` beside {self.model.name}. The tree says which pdfs each "
+                "phone has, so it is needed to make graphs from transcripts: to align, to score "
+                "or to train. The model's outputs, and decoding with its HCLG.fst, need none"
+            )
+        return self.tree
+
+    @property
+    def phones(self) -> Path | None:
+        return self.lang_file("phones.txt")
+
+    @property
+    def word_boundary(self) -> Path | None:
+        return self.lang_file("phones/word_boundary.int")
+
+    @property
+    def hclg(self) -> Path | None:
+        """Of several graphs, that of `graph/`, or else the first by name."""
+        return self.first(*(f"{g}/HCLG.fst{end}" for g in _GRAPHS for end in ("", ".gz")))
+
+    @property
+    def lookahead_hcl(self) -> Path | None:
+        """Vosk's small models have this and Gr.fst in place of HCLG.fst."""
+        return self.first("graph/HCLr.fst", "HCLr.fst")
+
+    @property
+    def words(self) -> Path | None:
+        """The words of `hclg`, if it has a list beside it. It may be gzipped."""
+        names = ("words.txt", "words.txt.gz")
+        own = [self.hclg.with_name(name) for name in names] if self.hclg else []
+        found = (*filter(Path.is_file, own), *filter(None, map(self.lang_file, names)))
+        return next(iter(found), None)
+
+    @property
+    def den_fst(self) -> Path | None:
+        return self._chain_file("den.fst")
+
+    @property
+    def normalization_fst(self) -> Path | None:
+        return self._chain_file("normalization.fst")
+
+    @property
+    def phone_lm(self) -> Path | None:
+        return self._chain_file("phone_lm.fst")
+
+    def _chain_file(self, name: str) -> Path | None:
+        """The chain2 scripts keep these in a folder, with a language before each name."""
+        return self.beside_model(name) or self.beside_model(f"den_fsts/default.{name}")
+
+    @property
+    def feature_configs(self) -> list[Path]:
+        """The configs that the features may be from, the likeliest first.
+
+        A recipe has mfcc.conf for its GMMs and mfcc_hires.conf for its network. Vosk reads only
+        the former.
+        """
+        names = _FEATURE_CONFIGS[2:] if self.is_vosk else _FEATURE_CONFIGS
+        return list(
+            self.matches(*(f"{folder}/{name}" for name in names for folder in ("conf", ".")))
+        )
+
+    @property
+    def extractors(self) -> list[Path]:
+        """The i-vector extractors' folders that are nearest to the model. A recipe may have many."""
+        for root in self.roots:
+            for pattern in _EXTRACTORS:
+                if found := sorted(root.glob(f"{pattern}/final.ie")):
+                    return [path.parent for path in found]
+        return []
+
+
+def _model_in(folder: Path) -> Path:
+    for pattern in _MODELS:
+        found = sorted(folder.glob(f"{pattern}/final.mdl"))
+        # A tree's folder has a GMM of that name; a chain model has this file beside it.
+        found = [p for p in found if p.with_name("frame_subsampling_factor").exists()] or found
+        # A model and its copy for online decoding are one model.
+        found = [
+            p for p in found if p.parent.with_name(f"{p.parent.name}_online") / p.name not in found
+        ]
+        if len(found) > 1:
+            names = ", ".join(str(path.parent.relative_to(folder)) for path in found)
+            raise ValueError(f"{folder} holds several models, so name one of them: {names}")
+        if found:
+            return found[0]
+    raise FileNotFoundError(f"{folder} is no model's folder: it has no final.mdl or am/final.mdl")
+
+
+def _roots(home: Path, given: Path) -> tuple[Path, ...]:
+    """The model's own folder and those above it, up to the top of its layout."""
+    above = list(home.parents)
+    if home.name == "am":
+        return home, home.parent
+    is_whole = (
+        any(home.glob("mfcc.conf")) or any(home.glob("fbank.conf")) or (home / "conf").is_dir()
+    )
+    # A recipe's top is the folder above exp/.
+    tops = [n + 1 for n, folder in enumerate([home, *above[:3]]) if folder.name == "exp"]
+    levels = tops[0] if tops else 0 if is_whole else 1
+    if given in above:
+        levels = max(levels, above.index(given) + 1)
+    return home, *above[:levels]
