@@ -1,6 +1,7 @@
 """Kaldi's files: chain egs, tables of matrices and FSTs, and models."""
 
 from chaincore._publishing import publish as _publish
+from chaincore.kaldi._data_folder import DataFolder
 from chaincore.kaldi._egs import read_egs
 from chaincore.kaldi._example import ChainExample, merge_egs
 from chaincore.kaldi._fsts import read_fsts, write_fsts
@@ -11,6 +12,7 @@ from chaincore.kaldi._transition_model import TransitionModel, read_transition_m
 
 __all__ = [
     "ChainExample",
+    "DataFolder",
     "Table",
     "TransitionModel",
     "merge_egs",

@@ -139,7 +139,7 @@ class ModelFolder:
 
     @property
     def extractors(self) -> list[Path]:
-        """The i-vector extractors' folders that are nearest to the model. A recipe may have many."""
+        """The nearest i-vector extractors' folders. A recipe may have several."""
         for root in self.roots:
             for pattern in _EXTRACTORS:
                 if found := sorted(root.glob(f"{pattern}/final.ie")):
