@@ -6,8 +6,9 @@ from chaincore.prepare._lexicon_file import read_lexicon
 from chaincore.prepare._normalization import make_normalization_fst
 from chaincore.prepare._pronunciation import Pronunciation
 from chaincore.prepare._text_files import read_transcripts
-from chaincore.prepare._topology import Pdf, PhoneSegment
+from chaincore.prepare._topology import PhoneSegment
 from chaincore.prepare._training_graphs import TrainingGraphConverter
+from chaincore.prepare._units import Pdf
 
 __all__ = [
     "GraphCompiler",

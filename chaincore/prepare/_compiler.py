@@ -1,34 +1,26 @@
-"""GraphCompiler: the denominator of a corpus, and a numerator for each of its transcripts."""
+"""GraphCompiler: the public face of this package. Each method hands its work to a module."""
 
 from __future__ import annotations
 
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from chaincore import DenominatorGraph, Supervision
 from chaincore._fst import Fst
 from chaincore._pickling import PicklesAsArguments
-from chaincore.prepare import _folder
-from chaincore.prepare._description import describe, parse_description
-from chaincore.prepare._inventory import find_phones
-from chaincore.prepare._lexicon import LexiconLike, as_lexicon
-from chaincore.prepare._numerator import describe_dead_end, transcript_acceptor
-from chaincore.prepare._openfst import kaldifst, to_openfst
-from chaincore.prepare._options import GraphOptions
-from chaincore.prepare._phone_lm import count_ngrams, phone_lm_fst
-from chaincore.prepare._pruning import prune
-from chaincore.prepare._speller import Speller, Transcript, Transcripts, map_utterances
-from chaincore.prepare._symbols import Symbol, as_symbol, as_symbols
-from chaincore.prepare._topology import (
-    Pdf,
-    PhoneSegment,
-    chain_topology,
-    ctc_topology,
-    phone_segments,
-)
+from chaincore.prepare import _estimation, _folder
+from chaincore.prepare._builder import GraphBuilder
+from chaincore.prepare._description import Recipe, describe, parse_description
+from chaincore.prepare._lexicon import LexiconLike
+from chaincore.prepare._options import GraphOptions, as_integer
+from chaincore.prepare._symbols import Symbol
+from chaincore.prepare._tokens import recipe_for_tokens
+from chaincore.prepare._topology import PhoneSegment, phone_segments
+from chaincore.prepare._transcripts import Transcript, Transcripts, as_collection, map_utterances
+from chaincore.prepare._units import Pdf
 from chaincore.prepare._unknown_words import WordCount
 
 if TYPE_CHECKING:
@@ -36,37 +28,26 @@ if TYPE_CHECKING:
 
     from chaincore import Alignment
 
-_ESTIMATE_AGAIN = "estimate the graphs with this transcript too, or with smoothing above 0"
-_EMPTY_TRANSCRIPT = (
-    "the transcript is empty, and in the chain topology every frame needs a phone: "
-    "leave the utterance out, or estimate the graphs with `silence`"
-)
-
 
 class GraphCompiler(PicklesAsArguments):
     """A denominator graph, and numerators that match it, for flat-start LF-MMI or CTC-CRF.
 
-    Make one with `estimate` or `load`. It is immutable, and pickles for `DataLoader` workers.
+    Make one with `estimate`, `for_tokens`, `from_kaldi` or `load`. It is immutable, and pickles
+    for `DataLoader` workers.
     """
 
-    def __init__(self, description: Mapping[str, Any], phone_lm: Fst) -> None:
-        options, speller = parse_description(description)
-        self._options = options
-        self._speller = speller
-        self._phone_lm = phone_lm
-        if options.topology == "ctc":
-            topology = ctc_topology(speller.phones, phone_lm)
-        else:
-            topology = chain_topology(
-                speller.phones, phone_lm, biphone=options.context == "biphone"
-            )
-        self._pdfs = topology.pdfs
-        # Its input side is the denominator. A numerator is the part with a transcript's phones on
-        # the output side, so the two have the same weights, to the bit.
-        kaldifst.arcsort(topology.transducer, sort_type="olabel")
-        self._pdfs_to_phones = kaldifst.compose(topology.transducer, to_openfst(phone_lm))
-        kaldifst.rmepsilon(self._pdfs_to_phones)
-        kaldifst.arcsort(self._pdfs_to_phones, sort_type="olabel")
+    def __init__(self, description: Mapping[str, Any], phone_lm: Fst | None) -> None:
+        self._adopt(parse_description(description), phone_lm)
+
+    @classmethod
+    def _of(cls, recipe: Recipe, phone_lm: Fst | None) -> GraphCompiler:
+        return object.__new__(cls)._adopt(recipe, phone_lm)
+
+    def _adopt(self, recipe: Recipe, phone_lm: Fst | None) -> GraphCompiler:
+        self._recipe, self._phone_lm = recipe, phone_lm
+        self._speller, self._units = recipe.speller, recipe.units_for(phone_lm)
+        self._builder = GraphBuilder(self._units, self.phones, phone_lm, recipe.options.order)
+        return self
 
     @classmethod
     def estimate(
@@ -83,6 +64,8 @@ class GraphCompiler(PicklesAsArguments):
         silence: Symbol | None = None,
         oov: Symbol | None = None,
         phones: Iterable[Symbol] | None = None,
+        min_biphone_count: int | None = None,
+        blank: int = 0,
     ) -> GraphCompiler:
         """Estimate a phone LM from the training transcripts, and build the graphs on it.
 
@@ -102,6 +85,14 @@ class GraphCompiler(PicklesAsArguments):
             oov: the word of the lexicon that stands in for those that it lacks. A warning
                 counts them, and names the commonest.
             phones: all the phones, in the order of their pdfs. By default those found, sorted.
+            min_biphone_count: pairs of phones that are seen less often, or never, share their
+                phone's pdfs. By default each pair that is seen has its own.
+            blank: the column of CTC's blank. The phones fill the others, so a token id is its
+                own column.
+
+        Raises:
+            ValueError: for an unknown word, or graphs that would be too large to build. Those
+                that would only be slow give a `ChainWarning` that says what to set.
         """
         options = GraphOptions(
             topology=topology,
@@ -111,24 +102,70 @@ class GraphCompiler(PicklesAsArguments):
             num_extra_lm_states=num_extra_lm_states,
             smoothing=smoothing,
         )
-        if topology == "ctc":
-            options = dataclasses.replace(options, context="monophone")
-        transcripts = _as_collection(transcripts)
-        entries = None if lexicon is None else as_lexicon(lexicon)
-        silence, oov = (None if each is None else as_symbol(each) for each in (silence, oov))
-        if phones is None:
-            phones = find_phones(transcripts, entries, silence, topology)
-        speller = Speller(as_symbols(phones), entries, silence, oov)
+        if min_biphone_count is not None:
+            min_biphone_count = as_integer("min_biphone_count", min_biphone_count, 1)
+        if (blank := as_integer("blank", blank, 0)) and topology != "ctc":
+            raise ValueError(f"blank is {blank}, but only topology='ctc' has a blank")
+        transcripts = as_collection(transcripts)
+        column = blank if topology == "ctc" else None
+        speller = _estimation.new_speller(
+            transcripts, lexicon, phones=phones, silence=silence, oov=oov, blank=column
+        )
+        return cls._of(
+            *_estimation.estimate(transcripts, speller, options, min_biphone_count, blank)
+        )
 
-        words = WordCount()
-        slots = map_utterances(partial(speller.slots, count=words), transcripts, "transcripts")
-        counts = count_ngrams(slots, order)
-        words.report(entries or (), oov)
-        if len(counts) < 2:
-            raise ValueError("transcripts holds no word to estimate a phone LM from")
-        prune(counts, no_prune_order, num_extra_lm_states)
-        phone_lm = phone_lm_fst(counts, len(speller.phones), order, options.smoothing)
-        return cls(describe(options, speller), phone_lm)
+    @classmethod
+    def for_tokens(
+        cls,
+        tokens: Iterable[Symbol] | Mapping[Any, int],
+        *,
+        blank: int = 0,
+        word_boundary: Symbol | None = None,
+        lexicon: LexiconLike | None = None,
+    ) -> GraphCompiler:
+        """Graphs for a trained CTC model's columns as they are, with no LM.
+
+        They align and decode, and their loss is CTC's. `reestimate` adds an LM, for CTC-CRF.
+
+        Args:
+            tokens: a token for each column, the blank's included, or a {token: column} vocabulary.
+            blank: the blank's column. It may be one past the last token's.
+            word_boundary: the token between words, such as "|". By default the space, if that is
+                a token and there is no lexicon.
+            lexicon: {word: its tokens}, or a file's path. Without one, a word's tokens are its
+                characters.
+        """
+        return cls._of(recipe_for_tokens(tokens, blank, word_boundary, lexicon), None)
+
+    def reestimate(
+        self,
+        transcripts: Transcripts,
+        *,
+        lexicon: LexiconLike | None = None,
+        order: int | None = None,
+        no_prune_order: int | None = None,
+        num_extra_lm_states: int | None = None,
+        smoothing: float | None = None,
+        silence: Symbol | None = None,
+        oov: Symbol | None = None,
+    ) -> GraphCompiler:
+        """New graphs with the same pdfs and a phone LM of other text, to go on training a model.
+
+        The arguments are those of `estimate`, and whatever is None stays as these graphs have it.
+        A `lexicon` replaces the old one. Raises ValueError if it has a new phone.
+        """
+        given: dict[str, Any] = {
+            "order": order,
+            "no_prune_order": no_prune_order,
+            "num_extra_lm_states": num_extra_lm_states,
+            "smoothing": smoothing,
+        }
+        changes = {name: value for name, value in given.items() if value is not None}
+        options = dataclasses.replace(self._recipe.options, **changes)
+        speller = _estimation.respell(self._speller, lexicon, silence=silence, oov=oov)
+        recipe = Recipe(options, speller, self._units)
+        return self._of(recipe, _estimation.reestimate(as_collection(transcripts), recipe))
 
     @cached_property
     def denominator(self) -> DenominatorGraph:
@@ -138,17 +175,17 @@ class GraphCompiler(PicklesAsArguments):
     @cached_property
     def denominator_fst(self) -> Fst:
         """The denominator as an FST: `den.fst`."""
-        return Fst.read(self._pdfs_to_phones)
+        return self._builder.denominator()
 
     @property
     def num_pdfs(self) -> int:
         """The number of outputs that the network needs."""
-        return len(self._pdfs)
+        return self._units.num_pdfs
 
     @property
     def pdfs(self) -> tuple[Pdf, ...]:
         """What each output stands for."""
-        return self._pdfs
+        return self._units.pdfs
 
     @property
     def phones(self) -> tuple[Symbol, ...]:
@@ -156,33 +193,32 @@ class GraphCompiler(PicklesAsArguments):
         return self._speller.phones
 
     def supervision(
-        self, transcripts: Transcripts, lengths: ArrayLike | None = None
+        self, transcripts: Transcripts, lengths: ArrayLike | None = None, *, unseen: str = "error"
     ) -> Supervision:
-        """A numerator for each transcript; `lengths` is (batch,), in output frames.
+        """A numerator for each transcript: the denominator's paths that say it, with their weights.
 
-        A numerator holds each of the denominator's paths that say the transcript, once and with
-        its weight. Raises ValueError for an unknown word, or if there is no such path.
+        Args:
+            transcripts: as for `estimate`.
+            lengths: (batch,), in output frames.
+            unseen: what becomes of a transcript that has no path, as the phone LM has not seen
+                one of its n-grams. With "backoff" those n-grams get the weights of shorter ones.
+                The denominator lacks them, so such an utterance's objective can be positive.
+
+        Raises:
+            ValueError: for an unknown word, or a transcript with no path if `unseen` is "error".
         """
+        if unseen not in ("error", "backoff"):
+            raise ValueError(f"unseen must be 'error' or 'backoff', got {unseen!r}")
         words = WordCount()
-        numerator = partial(self._numerator, count=words)
-        numerators = list(map_utterances(numerator, _as_collection(transcripts), "transcripts"))
+
+        def numerator(transcript: Transcript) -> Fst:
+            slots = self._speller.slots(transcript, words)
+            return self._builder.numerator(slots, backoff=unseen == "backoff")
+
+        numerators = list(map_utterances(numerator, as_collection(transcripts), "transcripts"))
         if words.is_mostly_unknown:  # a few are no news in every batch of a training run
             words.report(self._speller.lexicon or (), self._speller.oov)
         return Supervision(numerators, lengths)
-
-    def _numerator(self, transcript: Transcript, count: WordCount) -> Fst:
-        slots = self._speller.slots(transcript, count)
-        is_frameless = not slots and self._options.topology == "chain"
-        numerator = kaldifst.compose(self._pdfs_to_phones, transcript_acceptor(slots))
-        if numerator.num_states == 0:
-            ngram = describe_dead_end(slots, self._phone_lm, self.phones, self._options.order)
-            raise ValueError(
-                f"the phone LM has never seen the n-gram {ngram}, so the transcript has no path; "
-                + (_EMPTY_TRANSCRIPT if is_frameless else _ESTIMATE_AGAIN)
-            )
-        if is_frameless:
-            raise ValueError(_EMPTY_TRANSCRIPT)
-        return Fst.read(numerator)
 
     def phone_segments(self, alignment: Alignment) -> list[list[PhoneSegment]]:
         """The phones of each sequence in a result of `chaincore.align`; none if it failed."""
@@ -192,14 +228,14 @@ class GraphCompiler(PicklesAsArguments):
                 f"alignment has the pdf {largest}, but these graphs have {self.num_pdfs} pdfs"
             )
         return [
-            phone_segments([self._pdfs[pdf] for pdf in row if pdf >= 0])
+            phone_segments([self.pdfs[pdf] for pdf in row if pdf >= 0])
             for row in alignment.pdfs.tolist()
         ]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder for `load`, whole or not at all. It may replace an earlier one."""
-        table = _folder.pdf_table(self._pdfs, biphone=self._options.context == "biphone")
-        _folder.write_folder(folder, **self._arguments(), den=self.denominator_fst, pdfs=table)
+        den = self.denominator_fst if self._builder.has_denominator else None
+        _folder.write_folder(folder, **self._arguments(), den=den, units=self._units)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> GraphCompiler:
@@ -207,20 +243,12 @@ class GraphCompiler(PicklesAsArguments):
         return cls(*_folder.read_folder(folder))
 
     def __repr__(self) -> str:
-        options = self._options
+        options = self._recipe.options
+        lm = "no LM" if self._phone_lm is None else f"order={options.order}"
         return (
             f"GraphCompiler(topology={options.topology!r}, context={options.context!r}, "
-            f"order={options.order}, {len(self.phones)} phones, {self.num_pdfs} pdfs)"
+            f"{lm}, {len(self.phones)} phones, {self.num_pdfs} pdfs)"
         )
 
     def _arguments(self) -> dict[str, Any]:
-        return {"description": describe(self._options, self._speller), "phone_lm": self._phone_lm}
-
-
-def _as_collection(transcripts: Transcripts) -> Transcripts:
-    if isinstance(transcripts, str | bytes | os.PathLike):
-        raise TypeError(
-            f"transcripts must hold one transcript for each utterance, got {transcripts!r:.60}; "
-            "put a single one in a list, and read a file with read_transcripts"
-        )
-    return transcripts if isinstance(transcripts, Mapping) else list(transcripts)
+        return {"description": describe(self._recipe), "phone_lm": self._phone_lm}

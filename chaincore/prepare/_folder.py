@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from chaincore._errors import FormatError
 from chaincore._fst import Fst
 from chaincore._signals import signals_postponed
 from chaincore.prepare._description import parse_description
-from chaincore.prepare._topology import Pdf
+from chaincore.prepare._phone_lm import EDGE
+from chaincore.prepare._units import ChainUnits, Units
 
 DESCRIPTION = "graphs.json"
 PHONE_LM = "phone_lm.fst"
@@ -40,17 +41,19 @@ def check_replaceable(folder: str | os.PathLike[str]) -> None:
         check_writable(path / name)
 
 
-def read_folder(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], Fst]:
+def read_folder(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], Fst | None]:
     """The description, checked, and the phone LM that was saved with it."""
     path = Path(folder) / DESCRIPTION
     try:
         description = json.loads(path.read_bytes())
-        _, speller = parse_description(description)
+        _, speller, units = parse_description(description)
         digest = description["phone_lm_sha256"]
     except KeyError as error:
         raise FormatError(f"{path}: the entry {error} is missing") from None
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise FormatError(f"{path}: {error}") from None
+    if digest is None and units is not None:
+        return description, None
     stored = path.with_name(PHONE_LM).read_bytes()
     if hashlib.sha256(stored).hexdigest() != digest:
         raise FormatError(f"{folder}: {PHONE_LM} is not the file that was saved there")
@@ -62,10 +65,17 @@ def read_folder(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], Fst]:
 
 
 def write_folder(
-    folder: str | os.PathLike[str], description: dict[str, Any], phone_lm: Fst, den: Fst, pdfs: str
+    folder: str | os.PathLike[str],
+    description: dict[str, Any],
+    phone_lm: Fst | None,
+    den: Fst | None,
+    units: Units,
 ) -> None:
-    files = {PHONE_LM: phone_lm.to_bytes(), DENOMINATOR: den.to_bytes(), PDF_TABLE: pdfs.encode()}
-    description = description | {"phone_lm_sha256": hashlib.sha256(files[PHONE_LM]).hexdigest()}
+    graphs = {PHONE_LM: phone_lm, DENOMINATOR: den}
+    files = {name: graph.to_bytes() for name, graph in graphs.items() if graph is not None}
+    files[PDF_TABLE] = _pdf_table(units).encode()
+    digest = hashlib.sha256(files[PHONE_LM]).hexdigest() if PHONE_LM in files else None
+    description = description | {"phone_lm_sha256": digest}
     files[DESCRIPTION] = (json.dumps(description, ensure_ascii=False) + "\n").encode()
     _replace_folder(folder, files)
 
@@ -83,6 +93,8 @@ def _replace_folder(folder: str | os.PathLike[str], files: Mapping[str, bytes]) 
                 # A link may lead into another experiment's graphs.
                 outputs.open(Path(folder) / name, follow_link=False).write(content)
         undo.pop_all()
+        for name in set(FILES) - set(files):  # of the earlier save
+            (target / name).unlink(missing_ok=True)
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -90,12 +102,21 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def pdf_table(pdfs: Sequence[Pdf], *, biphone: bool) -> str:
+def _pdf_table(units: Units) -> str:
     """A line for each pdf: its number, its role, its phone and, for biphones, the left one."""
+    own = units.own if isinstance(units, ChainUnits) else {}
+    at_start = {pdf for (left, _), unit in own.items() if left == EDGE for pdf in unit}
     lines = []
-    for number, (role, phone, left) in enumerate(pdfs):
-        fields = [number, role, "<blank>" if phone is None else phone]
-        if biphone:
-            fields.append("<s>" if left is None else left)
-        lines.append(" ".join(map(str, fields)) + "\n")
+    for number, (role, phone, left) in enumerate(units.pdfs):
+        no_phone = "<blank>" if role == "blank" else "<unused>"
+        fields = [number, role, no_phone if phone is None else phone]
+        if units.is_biphone:
+            fields.append(left if left is not None else "<s>" if number in at_start else "<any>")
+        lines.append(" ".join(map(_as_field, fields)) + "\n")
     return "".join(lines)
+
+
+def _as_field(value: object) -> str:
+    """A trained model's token may be empty, or hold white space."""
+    text = str(value)
+    return text if text.split() == [text] else json.dumps(text).replace(" ", r"\u0020")

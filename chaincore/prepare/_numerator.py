@@ -1,11 +1,16 @@
 """A transcript's phone sequences as an acceptor, and why the phone LM may allow none of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from chaincore._fst import Fst
 from chaincore.prepare._openfst import OpenFst, compile_fst, kaldifst
+from chaincore.prepare._phone_lm import EDGE, History
 from chaincore.prepare._speller import Slot
 from chaincore.prepare._symbols import Symbol
+from chaincore.prepare._units import Pair
+
+NgramCost: TypeAlias = Callable[[History, int], float]
 
 
 def transcript_acceptor(slots: Sequence[Slot]) -> OpenFst:
@@ -25,6 +30,28 @@ def transcript_acceptor(slots: Sequence[Slot]) -> OpenFst:
     return acceptor
 
 
+def with_ngram_costs(acceptor: OpenFst, cost: NgramCost, order: int) -> tuple[OpenFst, list[Pair]]:
+    """The acceptor with `cost(history, label)` on its arcs, and the pairs of phones in it."""
+    graph = Fst.read(acceptor)
+    leaving: list[list[tuple[int, int]]] = [[] for _ in range(graph.num_states)]
+    for source, target, label, _ in graph.arcs.tolist():
+        leaving[source].append((label, target))
+    finals, keep = graph.finals, max(order - 1, 1)
+    places: list[tuple[int, History]] = [(graph.start, (EDGE,))]
+    numbers = {places[0]: 0}
+    lines, pairs = [], set()
+    for number, (state, history) in enumerate(places):  # the list grows meanwhile
+        for label, target in leaving[state]:
+            place = (target, (*history, label)[-keep:])
+            if numbers.setdefault(place, len(places)) == len(places):
+                places.append(place)
+            lines.append(f"{number} {numbers[place]} {label} {cost(history, label)}")
+            pairs.add((history[-1], label))
+        if state in finals:
+            lines.append(f"{number} {cost(history, EDGE)}")
+    return compile_fst(lines, acceptor=True), sorted(pairs)
+
+
 def describe_dead_end(
     slots: Sequence[Slot], phone_lm: Fst, phones: Sequence[Symbol], order: int
 ) -> str:
@@ -42,10 +69,11 @@ def describe_dead_end(
         return state, path
 
     paths = {phone_lm.start: ["<s>"]}  # LM state -> the last phones of a path to it
-    for slot in slots:
+    for index, slot in enumerate(slots):
         ends = [follow(*start, labels) for start in paths.items() for labels, _ in slot.choices]
         paths = {state: path for state, path in ends if state is not None}
         if not paths:
-            return f"{' '.join(ends[0][1])!r}, at {slot.word!r}"
+            word = next(each.word for each in slots[index:] if each.word is not None)
+            return f"{' '.join(ends[0][1])!r}, at {word!r}"
     ngram = [*next(iter(paths.values())), "</s>"][-order:]
     return f"{' '.join(ngram)!r}, at the end"

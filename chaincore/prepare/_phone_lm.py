@@ -16,7 +16,6 @@ Followers: TypeAlias = dict[int, float]  # next label -> its count, or its proba
 Counts: TypeAlias = dict[History, Followers]
 
 EDGE = 0
-MAX_ARCS = 50_000_000
 
 
 def count_ngrams(utterances: Iterable[list[Slot]], order: int) -> Counts:
@@ -76,7 +75,6 @@ def _smooth(counts: Counts, num_phones: int, pseudo_count: float) -> Counts:
     The bigram is smoothed in the same way, towards equal shares. Its states are added too, for
     the histories that were never seen.
     """
-    check_size((len(counts) + num_phones) * num_phones)
     labels = range(num_phones + 1)
 
     def add_prior(followers: Followers, prior: Followers) -> Followers:
@@ -93,11 +91,3 @@ def _smooth(counts: Counts, num_phones: int, pseudo_count: float) -> Counts:
         for history, followers in counts.items()
         if len(history) > 1
     }
-
-
-def check_size(num_arcs: int) -> None:
-    if num_arcs > MAX_ARCS:
-        raise ValueError(
-            f"the graph would have about {num_arcs:,} arcs, and the limit is {MAX_ARCS:,}; "
-            "use a lower order, no smoothing, monophone context or fewer phones"
-        )

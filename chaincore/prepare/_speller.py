@@ -3,22 +3,20 @@
 A phone's label is its place in the inventory plus 1.
 """
 
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from chaincore.prepare._characters import CharacterSet
-from chaincore.prepare._lexicon import Lexicon
+from chaincore.prepare._lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore.prepare._pronunciation import shares
-from chaincore.prepare._symbols import SPACE, Symbol, as_symbols, as_word, base_word
+from chaincore.prepare._symbols import Symbol, as_word, base_word
+from chaincore.prepare._transcripts import Transcript, Word, join_phrases, split_words
+from chaincore.prepare._transcripts import Transcripts as Transcripts
+from chaincore.prepare._transcripts import map_utterances as map_utterances
 from chaincore.prepare._unknown_words import WordCount
-
-Transcript: TypeAlias = str | Iterable[Any]
-Transcripts: TypeAlias = Iterable[Transcript] | Mapping[Any, Transcript]
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 # How often the phone LM assumes that an optional silence is there.
 _SILENCE_AT_EDGES = 0.8
@@ -28,8 +26,9 @@ _SILENCE_BETWEEN_WORDS = 0.2
 class Slot(NamedTuple):
     """A stretch of a transcript that is said in one of several ways."""
 
-    word: Symbol | None  # None between words
+    word: Symbol | None  # as in the lexicon; None between words
     choices: tuple[tuple[tuple[int, ...], float], ...]  # (labels, prior probability)
+    spelling: Symbol | None = None  # the word as the caller wrote it
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class Speller:
     lexicon: Lexicon | None
     silence: Symbol | None
     oov: Symbol | None
+    word_boundary: Symbol | None = None  # must come between words, unless there is `silence`
+    word_positions: bool = False  # phones end in _B, _I, _E or _S, as in Kaldi
 
     def __post_init__(self) -> None:
         if len(self._labels) != len(self.phones):
@@ -53,72 +54,103 @@ class Speller:
             for pronunciation in pronunciations:
                 self._to_labels(word, pronunciation)
 
+    def with_lexicon(self, lexicon: LexiconLike) -> "Speller":
+        """The same phones and separators, for other words. `oov` stays if it is one of them."""
+        entries = as_lexicon(lexicon)
+        boundary = self.word_boundary
+        if boundary not in self._labels or any(
+            boundary in phones for ways in entries.values() for phones in ways
+        ):
+            boundary = None  # as in "C A T |", the spellings hold it themselves
+        oov = self.oov if self.oov in entries else None
+        return dataclasses.replace(self, lexicon=entries, oov=oov, word_boundary=boundary)
+
     def slots(self, transcript: Transcript, count: WordCount) -> list[Slot]:
         """The words in order, and what may come before, between and after them.
 
         `count` is told of the words that the lexicon is asked for.
         """
-        if self.lexicon is None:
-            spelt = spell(transcript, spaces=self.silence is None)
-            if isinstance(transcript, str):
-                spelt = [(word, self._characters.regroup(letters)) for word, letters in spelt]
-            words = [self._slot(word, [phones]) for word, phones in spelt]
-        else:
-            said = self._words_of(transcript, self.lexicon)
-            words = [self._look_up(word, self.lexicon, count) for word in said]
+        edge, between = self.separators
+        if self.lexicon is not None:
+            said = split_words(transcript, phrases=self._most_parts > 1)
+            if self._most_parts > 1:
+                said = join_phrases(said, self.lexicon, self._most_parts)
+            words = [self._look_up(word, count) for word in said]
             count.total += len(words)
-        if self.silence is None:
-            return words
-        edge, between = self._silences
-        slots = [edge]
-        for word in words:
-            slots += (word, between)
-        slots[-1] = edge
-        return slots
-
-    def _words_of(self, transcript: Transcript, lexicon: Lexicon) -> Sequence[Symbol]:
-        """An entry such as "ice cream" is used if it is one item, or if a part of it is unknown."""
-        if self._most_parts == 1:
-            return as_symbols(transcript)
-        if isinstance(transcript, str | bytes) or not isinstance(transcript, Iterable):
-            parts = as_symbols(transcript)
+        elif isinstance(transcript, str):
+            words = list(map(self._spell, split_words(transcript)))
+            if len(words) > 1 and between is None and self.word_boundary is not None:
+                raise self._unknown_phone(self.word_boundary, words[1].word)
         else:
-            parts = tuple(map(as_word, transcript))
-        words, start = [], 0
-        while start < len(parts):
-            word, stop = parts[start], start + 1
-            for end in range(start + 2, min(start + self._most_parts, len(parts)) + 1):
-                phrase = " ".join(map(str, parts[start:end]))
-                if phrase in lexicon and not all(part in lexicon for part in parts[start:end]):
-                    word, stop = phrase, end
-            words.append(word)
-            start = stop
-        return words
+            words = [self._slot(token, [[token.symbol]]) for token in split_words(transcript)]
+            between = None if self.silence is None else between  # tokens hold their own spaces
+        slots = [slot for word in words for slot in (between, word)][1:]
+        return [slot for slot in (edge, *slots, edge if words else None) if slot is not None]
 
-    def _look_up(self, word: Symbol, lexicon: Lexicon, count: WordCount) -> Slot:
+    def word_slot(self, word: Symbol) -> Slot:
+        """By the lexicon, or else by characters. Raises ValueError: `oov` does not stand in."""
+        said = Word(as_word(word), word)
+        return self._spell(said) if self.lexicon is None else self._look_up(said, None)
+
+    @cached_property
+    def separators(self) -> tuple[Slot | None, Slot | None]:
+        """What comes at the edges of an utterance, and between its words."""
+        if self.silence is not None:
+            silence = (self._labels[self.silence],)
+            edge, between = (
+                Slot(None, (((), 1 - probability), (silence, probability)))
+                for probability in (_SILENCE_AT_EDGES, _SILENCE_BETWEEN_WORDS)
+            )
+            return edge, between
+        if self.word_boundary in self._labels:
+            return None, Slot(None, (((self._labels[self.word_boundary],), 1.0),))
+        return None, None
+
+    def _spell(self, word: Word) -> Slot:
+        symbol = word.symbol
+        is_text = isinstance(symbol, str)
+        return self._slot(word, [self._characters.regroup(str(symbol)) if is_text else [symbol]])
+
+    def _look_up(self, word: Word, count: WordCount | None) -> Slot:
         if word not in self._known_words:
-            entry = base_word(word) if isinstance(word, str) and word not in lexicon else word
+            lexicon, entry = self.lexicon or {}, word.symbol
+            if entry not in lexicon and isinstance(entry, str):
+                entry = base_word(entry)
             if entry not in lexicon:
-                if self.oov is None:
-                    raise ValueError(f"the word {word!r} is not in the lexicon")
-                count.unknown[word] += 1
-                return self._look_up(self.oov, lexicon, count)
-            self._known_words[word] = self._slot(entry, lexicon[entry])
+                if self.oov is None or count is None:
+                    raise ValueError(f"the word {word.symbol!r} is not in the lexicon")
+                count.unknown[word.symbol] += 1
+                return self._look_up(Word(self.oov, word.spelling), count)
+            self._known_words[word] = self._slot(Word(entry, word.spelling), lexicon[entry])
         return self._known_words[word]
 
-    def _slot(self, word: Symbol, pronunciations: Sequence[Sequence[Symbol]]) -> Slot:
-        labels = (self._to_labels(word, each) for each in pronunciations)
-        return Slot(word, tuple(zip(labels, shares(pronunciations), strict=True)))
+    def _slot(self, word: Word, pronunciations: Sequence[Sequence[Symbol]]) -> Slot:
+        labels = (self._to_labels(word.symbol, each) for each in pronunciations)
+        choices = tuple(zip(labels, shares(pronunciations), strict=True))
+        return Slot(word.symbol, choices, word.spelling)
 
     def _to_labels(self, word: Symbol, phones: Sequence[Symbol]) -> tuple[int, ...]:
+        if self.word_positions:
+            phones = self._with_positions(phones)
         try:
             return tuple(map(self._labels.__getitem__, phones))
         except KeyError as error:
-            (phone,) = error.args
-            place = "" if phone == word else f", in {word!r},"
-            raise ValueError(
-                f"{phone!r}{place} is not one of the {len(self.phones)} phones"
-            ) from None
+            raise self._unknown_phone(error.args[0], word) from None
+
+    def _with_positions(self, phones: Sequence[Symbol]) -> list[Symbol]:
+        """A phone that has its suffix already, or that has no such forms, stays as it is."""
+        suffixes = "S" if len(phones) == 1 else "B" + "I" * (len(phones) - 2) + "E"
+        return [
+            placed if (placed := f"{phone}_{suffix}") in self._labels else phone
+            for phone, suffix in zip(phones, suffixes, strict=True)
+        ]
+
+    def _unknown_phone(self, phone: Symbol, word: Symbol | None) -> ValueError:
+        place = "" if phone == word else f", in {word!r},"
+        message = f"{phone!r}{place} is not one of the {len(self.phones)} phones"
+        if isinstance(phone, str) and phone.swapcase() in self._labels:
+            message += f". Case matters: {phone.swapcase()!r} is one"
+        return ValueError(message)
 
     @cached_property
     def _labels(self) -> dict[Symbol | None, int]:
@@ -133,37 +165,5 @@ class Speller:
         return 1 + max((str(word).count(" ") for word in self.lexicon or ()), default=0)
 
     @cached_property
-    def _known_words(self) -> dict[Symbol, Slot]:
+    def _known_words(self) -> dict[Word, Slot]:
         return {}
-
-    @cached_property
-    def _silences(self) -> list[Slot]:
-        silence = (self._labels[self.silence],)
-        return [
-            Slot(None, (((), 1 - probability), (silence, probability)))
-            for probability in (_SILENCE_AT_EDGES, _SILENCE_BETWEEN_WORDS)
-        ]
-
-
-def spell(transcript: Transcript, *, spaces: bool) -> list[tuple[Symbol, Sequence[Symbol]]]:
-    """(word, phones) with no lexicon: a string's characters, or a sequence's own items."""
-    if not isinstance(transcript, str):
-        return [(token, (token,)) for token in as_symbols(transcript)]
-    words = unicodedata.normalize("NFC", transcript).split()
-    return [(word, (SPACE, *word) if spaces and i else word) for i, word in enumerate(words)]
-
-
-def map_utterances(
-    function: Callable[[_Item], _Result],
-    utterances: Iterable[_Item] | Mapping[Any, _Item],
-    argument: str,
-) -> Iterator[_Result]:
-    """Apply `function` to each item, so that an error names its utterance id or its index."""
-    keyed = isinstance(utterances, Mapping)
-    for key, item in utterances.items() if keyed else enumerate(utterances):  # type: ignore
-        try:
-            yield function(item)
-        except (TypeError, ValueError) as error:
-            name = f"utterance {key!r}" if keyed else f"{argument}[{key}]"
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{name}: {error}") from None

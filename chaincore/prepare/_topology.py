@@ -1,32 +1,13 @@
-"""How phones become frames: the table of pdfs, and a transducer from pdfs to phones."""
+"""How phones become frames: a transducer from pdfs to phones, and the phones along a path."""
 
-import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from chaincore._fst import Fst
 from chaincore._pickling import pickles_with_version
-from chaincore.prepare._openfst import OpenFst, compile_fst
-from chaincore.prepare._phone_lm import EDGE, check_size
+from chaincore.prepare._openfst import OpenFst, compile_fst, kaldifst
+from chaincore.prepare._phone_lm import EDGE
 from chaincore.prepare._symbols import Symbol
-
-_HALF = math.log(2)  # the cost of staying in a phone, and of leaving it
-
-
-@pickles_with_version
-class Pdf(NamedTuple):
-    """What one column of the network's output stands for.
-
-    `role` is "enter" (a phone's first frame) or "loop" (its other frames) in the chain topology,
-    and "token" or "blank" in CTC's. `phone` is None for the blank. `left` is a biphone's previous
-    phone: None at the start of an utterance, and for monophones.
-    """
-
-    role: Literal["enter", "loop", "token", "blank"]
-    phone: Symbol | None
-    left: Symbol | None = None
+from chaincore.prepare._units import CtcUnits, Pair, Pdf, Units
 
 
 @pickles_with_version
@@ -38,51 +19,54 @@ class PhoneSegment(NamedTuple):
     end: int
 
 
-class Topology(NamedTuple):
-    pdfs: tuple[Pdf, ...]
-    transducer: OpenFst  # pdf + 1 in; a phone's label out, on its first frame
+def expand_to_frames(units: Units, acceptor: OpenFst, pairs: Sequence[Pair]) -> OpenFst:
+    """Each phone sequence of `acceptor`, at every length. `pairs` are its neighbouring phones.
+
+    An arc is a frame, with pdf + 1 in, and a phone's label out if it is the phone's first.
+    """
+    lines = _ctc_lines(units, pairs) if isinstance(units, CtcUnits) else _chain_lines(units, pairs)
+    topology = compile_fst(lines)
+    kaldifst.arcsort(topology, sort_type="olabel")
+    graph = kaldifst.compose(topology, acceptor)
+    kaldifst.rmepsilon(graph)
+    return graph
 
 
-def chain_topology(phones: Sequence[Symbol], phone_lm: Fst, *, biphone: bool) -> Topology:
-    """Unit `u`, a phone or a biphone that the LM allows, has the pdfs `2u` and `2u + 1`."""
-    if biphone:
-        _check_biphone_size(phone_lm)
-        units = _phone_pairs(phone_lm)
-    else:
-        units = [(EDGE, label) for label in range(1, len(phones) + 1)]
-    names = (None, *phones)
+def _chain_lines(units: Units, pairs: Sequence[Pair]) -> Iterable[str]:
+    if not units.is_biphone:
+        pairs = [(EDGE, label) for label in _labels(pairs)]
     # The first states lie between phones, one for each left context; then come the units' own.
-    num_contexts = len(names) if biphone else 1
-    lines = [str(context) for context in range(num_contexts)]
-    pdfs = []
-    for unit, (left, label) in enumerate(units):
-        state = num_contexts + unit
-        lines += (
-            f"{left} {state} {2 * unit + 1} {label}",
-            f"{state} {state} {2 * unit + 2} 0 {_HALF}",
-            f"{state} {label if biphone else EDGE} 0 0 {_HALF}",
-        )
-        pdfs += [Pdf("enter", names[label], names[left]), Pdf("loop", names[label], names[left])]
-    return Topology(tuple(pdfs), compile_fst(lines))
+    contexts = [EDGE, *_labels(pairs)] if units.is_biphone else [EDGE]
+    between = {context: state for state, context in enumerate(contexts)}
+    yield from map(str, between.values())
+    inside: dict[tuple[int, int], int] = {}
+    for left, label in pairs:
+        enter, loop = units.pdfs_of(left, label)
+        if (state := inside.get((label, loop))) is None:
+            state = inside[label, loop] = len(between) + len(inside)
+            yield f"{state} {state} {loop + 1} 0 {units.stay_cost}"
+            yield f"{state} {between.get(label, 0)} 0 0 {units.leave_cost}"
+        yield f"{between[left]} {state} {enter + 1} {label}"
 
 
-def ctc_topology(phones: Sequence[Symbol], phone_lm: Fst) -> Topology:
-    """Pdf 0 is the blank, and a phone's pdf is its label. The state is the last frame's pdf."""
-    lines = ["0", "0 0 1 0"]
-    for label in range(1, len(phones) + 1):
-        lines += (
-            f"0 {label} {label + 1} {label}",
-            f"{label} {label} {label + 1} 0",
-            f"{label} 0 1 0",
-            str(label),
-        )
-    lines += (
-        f"{left} {label} {label + 1} {label}"
-        for left, label in _phone_pairs(phone_lm)
-        if left not in (EDGE, label)  # only a blank parts a phone from its repetition
-    )
-    pdfs = (Pdf("blank", None), *(Pdf("token", phone) for phone in phones))
-    return Topology(pdfs, compile_fst(lines))
+def _ctc_lines(units: CtcUnits, pairs: Sequence[Pair]) -> Iterable[str]:
+    """The state is the last frame's token, or 0 after a blank."""
+    states = {label: state for state, label in enumerate(_labels(pairs), 1)}
+    inputs = {label: units.pdfs_of(EDGE, label)[0] + 1 for label in states}
+    blank = units.blank + 1
+    yield from ("0", f"0 0 {blank} 0")
+    for label, state in states.items():
+        yield f"0 {state} {inputs[label]} {label}"
+        yield f"{state} {state} {inputs[label]} 0"
+        yield f"{state} 0 {blank} 0"
+        yield str(state)
+    for left, label in pairs:
+        if left not in (EDGE, label):  # only a blank parts a phone from its repetition
+            yield f"{states[left]} {states[label]} {inputs[label]} {label}"
+
+
+def _labels(pairs: Iterable[Pair]) -> list[int]:
+    return sorted({label for pair in pairs for label in pair} - {EDGE})
 
 
 def phone_segments(path: Sequence[Pdf]) -> list[PhoneSegment]:
@@ -96,23 +80,3 @@ def phone_segments(path: Sequence[Pdf]) -> list[PhoneSegment]:
         else:
             segments.append(PhoneSegment(pdf.phone, frame, frame + 1))
     return segments
-
-
-def _left_labels(phone_lm: Fst) -> np.ndarray:
-    """(arcs,): the phone before each arc's own. All the arcs into a state share one label."""
-    last_label = np.full(phone_lm.num_states, EDGE)
-    last_label[phone_lm.arcs["dst"]] = phone_lm.arcs["label"]
-    return np.asarray(last_label[phone_lm.arcs["src"]])
-
-
-def _phone_pairs(phone_lm: Fst) -> list[tuple[int, int]]:
-    return sorted(
-        set(zip(_left_labels(phone_lm).tolist(), phone_lm.arcs["label"].tolist(), strict=True))
-    )
-
-
-def _check_biphone_size(phone_lm: Fst) -> None:
-    """An LM state is copied, with its arcs, for each left context that it is entered in."""
-    arcs, num_states = phone_lm.arcs, phone_lm.num_states
-    copies = np.unique(_left_labels(phone_lm) * num_states + arcs["dst"]) % num_states
-    check_size(int(np.bincount(arcs["src"], minlength=num_states)[copies].sum()))

@@ -9,7 +9,7 @@ from chaincore import Supervision
 from chaincore._fst import Fst, FstLike
 from chaincore._pickling import PicklesAsArguments
 from chaincore.prepare._openfst import kaldifst, to_openfst
-from chaincore.prepare._speller import map_utterances
+from chaincore.prepare._transcripts import map_utterances
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

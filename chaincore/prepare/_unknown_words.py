@@ -20,8 +20,8 @@ class WordCount:
     def is_mostly_unknown(self) -> bool:
         return 2 * self.unknown.total() > self.total
 
-    def report(self, lexicon: Container[Symbol], oov: Symbol | None) -> None:
-        """Points at the line that called the caller.
+    def report(self, lexicon: Container[Symbol], oov: Symbol | None, stacklevel: int = 3) -> None:
+        """By default, points at the line that called the caller.
 
         Some unknown words are what `oov` is for, so only a majority is a ChainWarning.
         """
@@ -37,4 +37,4 @@ class WordCount:
         if cased := [other for w in names for other in (w.lower(), w.upper()) if other in lexicon]:
             message += f". Case matters: the lexicon has {cased[0]!r}"
         category = ChainWarning if self.is_mostly_unknown else UserWarning
-        warnings.warn(message, category, stacklevel=3)
+        warnings.warn(message, category, stacklevel=stacklevel)

@@ -106,7 +106,7 @@ def test_failed_save_changes_nothing(tmp_path, monkeypatch, graphs, failing_name
         ("graphs.json", lambda data: data[:40], "graphs.json"),
         ("graphs.json", lambda data: b"[]", "graphs.json"),
         ("graphs.json", lambda data: data.replace(b'"oov"', b'"x"'), "'oov' is missing"),
-        ("graphs.json", lambda _: json.dumps({"format_version": 2}).encode(), "version 2.*upgrade"),
+        ("graphs.json", lambda _: json.dumps({"format_version": 3}).encode(), "version 3.*upgrade"),
         ("phone_lm.fst", lambda data: data[:-1] + b"\1", "phone_lm.fst is not the file"),
     ],
 )

@@ -1,0 +1,63 @@
+"""Costs for the n-grams that a phone LM has never seen.
+
+An n-gram that the LM has keeps its cost. Any other gets that of its longest ending that the LM has,
+and a penalty for each shorter history that it falls back on: the "stupid back-off" of Brants et al.
+(2007). The LM's own n-grams give up nothing for it, so the probabilities add up to more than 1.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from chaincore._fst import Fst
+from chaincore.prepare._phone_lm import EDGE, History
+from chaincore.prepare._phone_pairs import arc_probabilities, state_visits
+
+_PENALTY = -math.log(0.4)
+_MOST_CACHED = 1 << 16
+
+
+class Backoff:
+    def __init__(self, phone_lm: Fst) -> None:
+        by_label = np.argsort(phone_lm.arcs["label"], kind="stable")  # and then by source
+        arcs = phone_lm.arcs[by_label]
+        self._labels, self._sources = arcs["label"].copy(), arcs["src"].copy()
+        self._targets = arcs["dst"]
+        self._probabilities = arc_probabilities(phone_lm)[by_label]
+        self._start = phone_lm.start
+        self._visits = state_visits(phone_lm)
+        self._ending = np.zeros(phone_lm.num_states)
+        for state, cost in phone_lm.finals.items():
+            self._ending[state] = math.exp(-cost)
+        # A phone that the LM lacks is as likely as its rarest.
+        uses = np.bincount(self._labels, self._visits[self._sources] * self._probabilities)
+        self._rarest_cost = math.log(self._visits.sum() / uses[uses > 0].min())
+        self._states_after = lru_cache(_MOST_CACHED)(self._find_states_after)
+        self.cost = lru_cache(_MOST_CACHED)(self._find_cost)
+
+    def _find_cost(self, history: History, label: int) -> float:
+        """-ln P(label | history). The label EDGE ends the utterance."""
+        states, visits = self._states_after(history)
+        if label == EDGE:
+            seen = visits @ self._ending[states]
+        else:
+            seen = self._states_after((*history, label))[1].sum()
+        if seen > 0:
+            return math.log(visits.sum() / seen)
+        shorter = self.cost(history[1:], label) if history else self._rarest_cost
+        return shorter + (_PENALTY if len(states) else 0.0)
+
+    def _find_states_after(self, history: History) -> tuple[np.ndarray, np.ndarray]:
+        """The LM's states that these labels lead to from anywhere, and how often they do."""
+        if not history:
+            return np.arange(len(self._visits)), self._visits
+        if history == (EDGE,):
+            return np.array([self._start]), np.ones(1)
+        states, visits = self._states_after(history[:-1])
+        first, stop = self._labels.searchsorted(np.int32(history[-1]) + np.int32([0, 1]))
+        _, leaving, arcs = np.intersect1d(
+            states, self._sources[first:stop], assume_unique=True, return_indices=True
+        )
+        targets, places = np.unique(self._targets[first + arcs], return_inverse=True)
+        return targets, np.bincount(places, visits[leaving] * self._probabilities[first + arcs])
