@@ -9,25 +9,30 @@ from tqdm import tqdm
 
 from chaincore import ChainOptions, DenominatorGraph, FormatError, Fst, build_info
 from chaincore._atomic import open_outputs
+from chaincore._corpus.batches import TILE
+from chaincore._corpus.cluster import Cluster
+from chaincore._corpus.cluster_scoring import score_on_cluster
+from chaincore._corpus.egs import read_egs_or_fsts
+from chaincore._corpus.model import Model
+from chaincore._corpus.nnet_model import NnetModel
+from chaincore._corpus.output_tables import OutputTables, is_output_table
+from chaincore._corpus.patterns import expand_pattern
+from chaincore._corpus.scoring import Job, Writers, score
 from chaincore._denominator_graph import Boundary
-from chaincore.cli._batches import TILE
-from chaincore.cli._egs import expand_pattern, read_egs_or_fsts
+from chaincore.cli._console import tell
+from chaincore.cli._corpus_options import Command, corpus_options
 from chaincore.cli._kaldi_options import KaldiCommand, config_files
-from chaincore.cli._model import open_model
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.cli._per_sequence import add_per_sequence
-from chaincore.cli._scoring import Job, Writers, score
 from chaincore.cli._summary import FORMATS, explain_no_frames, format_totals, tell_problems
 from chaincore.kaldi._input import is_command, open_file
 from chaincore.kaldi._matrices import encode_matrix
+from chaincore.kaldi._nnet import read_graph
 from chaincore.kaldi._specifier import Destination, Source
 from chaincore.kaldi._table_writer import add_table
 
-_Command = Callable[..., None]
-_POSITIVE = click.IntRange(min=1)
 
-
-def _chain_option(field: str, help: str) -> Callable[[_Command], _Command]:
+def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
     default = getattr(ChainOptions, field)
     return click.option(
         f"--{field.replace('_', '-')}",
@@ -61,15 +66,10 @@ def _chain_option(field: str, help: str) -> Callable[[_Command], _Command]:
 @click.option("--per-sequence", metavar="FILE", help="Write a row for each sequence.")
 @click.option("--write-derivs", metavar="WSPECIFIER", help="Write the objective's derivatives.")
 @click.option("--write-den-posteriors", metavar="WSPECIFIER", help="Write pdf posteriors.")
-@click.option("--allow-commands", is_flag=True, help="Run the commands found in scp files.")
 @click.option(
     "--device", default="cpu", help="Where the objective is computed: cpu, cuda or cuda:N."
 )
-@click.option(
-    "--num-threads", type=click.IntRange(1, 4096), help="For each job.  [default: all cores]"
-)
-@click.option("--jobs", type=_POSITIVE, default=1, help="Archives to score at once, on Dask.")
-@click.option("--scheduler", metavar="ADDRESS", help="Score on this Dask cluster.")
+@corpus_options
 def compute_prob(
     model: str,
     den_fst: str,
@@ -107,15 +107,15 @@ def compute_prob(
         guard.check(file)
     if [*inputs, *(source.rxfilename for source in sources)].count("-") > 1:
         raise click.UsageError("only one argument can be read from standard input")
-    on_cluster = scheduler is not None or (jobs > 1 and len(sources) > 1)
-    if on_cluster and (targets or any(source.rxfilename == "-" for source in sources)):
+    cluster = Cluster.if_wanted(jobs, scheduler, len(sources))
+    if cluster and (targets or any(source.rxfilename == "-" for source in sources)):
         raise click.UsageError(
             "--jobs and --scheduler can neither read standard input nor write tables of matrices"
         )
 
     opts = ChainOptions(**objective)
     job = Job(
-        model=open_model(
+        model=_open_model(
             model,
             xent_outputs=xent_outputs,
             wants_xent=opts.xent_regularize != 0,
@@ -135,10 +135,8 @@ def compute_prob(
             add_per_sequence(outputs, per_sequence) if per_sequence else None,
             *(add_table(outputs, table, encode_matrix) if table else None for table in tables),
         )
-        if on_cluster:
-            from chaincore.cli._cluster import score_on_cluster
-
-            tally = score_on_cluster(job, sources, writers, jobs=jobs, scheduler=scheduler)
+        if cluster:
+            tally = score_on_cluster(job, sources, writers, cluster)
         else:
             examples = stack.enter_context(closing(read_egs_or_fsts(sources)))
             with tqdm(examples, unit=" egs", disable=None, leave=False) as progress:
@@ -147,6 +145,24 @@ def compute_prob(
             raise click.ClickException(explain_no_frames(tally, output_name))
     tell_problems(tally)
     click.echo(format_totals(tally, style), err=guard.takes_standard_output)
+
+
+def _open_model(
+    model: str,
+    *,
+    xent_outputs: str | None,
+    wants_xent: bool,
+    open_source: Callable[[str], Source],
+    num_threads: int | None,
+) -> Model:
+    """`wants_xent` tells whether --xent-regularize is set. `open_source` parses an rspecifier."""
+    if is_output_table(model):
+        if wants_xent and xent_outputs is None:
+            tell("warning", "cross-entropy is not scored: --xent-regularize needs --xent-outputs")
+        return OutputTables.open(model, xent_outputs, open_source)
+    if xent_outputs is not None:
+        raise click.UsageError("--xent-outputs goes with a table of outputs, not with a model")
+    return NnetModel(read_graph(model), wants_xent, num_threads)
 
 
 def _read_denominator(rxfilename: str, boundary: Boundary) -> DenominatorGraph:

@@ -5,8 +5,8 @@ import math
 from dataclasses import asdict
 
 from chaincore import ChainTotals
+from chaincore._corpus.tally import Tally
 from chaincore.cli._console import count_of, tell
-from chaincore.cli._tally import Tally
 
 FORMATS = ("text", "json", "kaldi-log")
 

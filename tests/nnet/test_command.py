@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from chaincore import Fst, kaldi
-from chaincore.cli import _nnet_model
+from chaincore._corpus import nnet_model
 from chaincore.kaldi._nnet import _network
 from tests.cli import conftest
 from tests.nnet.test_reading import MODEL
@@ -40,7 +40,7 @@ def test_threads_share_the_groups_and_leave_blas_as_it_was(compute_prob, monkeyp
 
 @pytest.mark.parametrize("window", [1, 100, 10_000])
 def test_egs_keep_their_order_and_their_outputs(compute_prob, monkeypatch, window):
-    monkeypatch.setattr(_nnet_model, "_WINDOW_FRAMES", window)
+    monkeypatch.setattr(nnet_model, "_WINDOW_FRAMES", window)
     tables = []
     for model in ("final.mdl", "ark:output.ark"):
         run = compute_prob("--write-derivs=ark:derivs.ark", model=model)

@@ -1,8 +1,5 @@
 """Network outputs that were computed elsewhere and stored under the egs' keys."""
 
-import zipfile
-import zlib
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore._errors import FormatError
-from chaincore.cli._console import tell
+from chaincore._corpus.npz import is_npz, open_npz
 from chaincore.kaldi._example import ChainExample
 from chaincore.kaldi._lookup import open_lookup
 from chaincore.kaldi._specifier import Source, has_table_prefix
@@ -37,16 +33,11 @@ class OutputTables:
         cls,
         outputs: str,
         xent_outputs: str | None,
-        wants_xent: bool,
         open_source: Callable[[str], Source],
     ) -> "OutputTables":
-        if wants_xent and xent_outputs is None:
-            tell("warning", "cross-entropy is not scored: --xent-regularize needs --xent-outputs")
         return cls(
             {
-                suffix: Path(argument)
-                if argument.endswith(".npz") and not has_table_prefix(argument)
-                else open_source(argument)
+                suffix: Path(argument) if is_npz(argument) else open_source(argument)
                 for suffix, argument in (("", outputs), ("-xent", xent_outputs))
                 if argument is not None
             }
@@ -88,38 +79,8 @@ def _open_finder(table: _Stored) -> Iterator[_Find]:
         with open_lookup(table) as lookup:
             yield lookup.get
     else:
-        with _open_npz(table) as find:
-            yield find
-
-
-@contextmanager
-def _open_npz(path: Path) -> Iterator[_Find]:
-    def find(key: str) -> NDArray[Any] | None:
-        if f"{key}.npy" not in members:
-            return None
-        try:
-            with _blaming_damage(path), archive.open(f"{key}.npy") as file:
-                return np.lib.format.read_array(file)
-        except FormatError:
-            raise
-        except ValueError as error:
-            raise FormatError(f"{path}, entry {key!r}: {error}") from None
-
-    with _blaming_damage(path):
-        archive = zipfile.ZipFile(path)
-    with archive:
-        members = Counter(archive.namelist())
-        if twice := [name.removesuffix(".npy") for name, count in members.items() if count > 1]:
-            raise FormatError(f"{path} has the key {twice[0]!r} twice")
-        yield find
-
-
-@contextmanager
-def _blaming_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise FormatError(f"{path} is damaged, or not an .npz file: {error}") from None
+        with open_npz(table) as arrays:
+            yield arrays.get
 
 
 def _supervised_name(eg: ChainExample) -> str:

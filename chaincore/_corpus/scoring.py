@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +16,22 @@ from chaincore import (
     Status,
     denominator_forward_backward,
 )
+from chaincore._corpus.batches import Batch, Item, gather
+from chaincore._corpus.model import Model
+from chaincore._corpus.output_tables import Outputs
+from chaincore._corpus.tally import Tally
 from chaincore._warnings import describe_positive_objective, like_without_failures
-from chaincore.cli._batches import Batch, Item, gather
-from chaincore.cli._model import Model
-from chaincore.cli._output_tables import Outputs
-from chaincore.cli._per_sequence import SequenceScore
-from chaincore.cli._tally import Tally
 from chaincore.kaldi._example import ChainExample
 
 WriteMatrix = Callable[[str, NDArray[Any]], None]
+
+
+class SequenceScore(NamedTuple):
+    key: str
+    frames: int
+    numerator: float
+    denominator: float
+    status: Status
 
 
 @dataclass(frozen=True)

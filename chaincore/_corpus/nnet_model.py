@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from chaincore.cli._nnet_threads import GroupThreads
-from chaincore.cli._output_tables import Outputs
+from chaincore._corpus.nnet_threads import GroupThreads
+from chaincore._corpus.output_tables import Outputs
 from chaincore.kaldi._example import ChainExample, merge_egs, structure_of
 from chaincore.kaldi._nnet import Graph, Nnet
 
