@@ -9,7 +9,7 @@ import pytest
 
 from chaincore import ChainWarning, FormatError
 from chaincore.kaldi import read_nnet
-from chaincore.kaldi._nnet import _layers, _network
+from chaincore.kaldi._nnet import _linear_layers, _network
 from tests.nnet import models
 from tests.nnet.models import STORED_MODEL, make_eg
 from tests.nnet.test_transition_model import MODEL as TRANSITION_MODEL
@@ -74,13 +74,13 @@ def test_from_a_command():
 
 def test_only_the_needed_frames_are_computed(read, monkeypatch):
     computed = []
-    propagate = _layers.Affine.propagate
+    propagate = _linear_layers.Affine.propagate
 
-    def spy(layer, source, times):
-        computed.append((source.times.tolist(), times.tolist()))
-        return propagate(layer, source, times)
+    def spy(layer, source, call):
+        computed.append((source.times.tolist(), call.times.tolist()))
+        return propagate(layer, source, call)
 
-    monkeypatch.setattr(_layers.Affine, "propagate", spy)
+    monkeypatch.setattr(_linear_layers.Affine, "propagate", spy)
     nnet = read(MODEL)
     assert list(nnet(EG, outputs=["output-xent"])) == ["output-xent"]
     assert computed == []
@@ -136,8 +136,8 @@ def test_egs_that_do_not_fit(read, eg, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("RectifiedLinear", "LstmNonlinearity", r"'relu' \(LstmNonlinearityComponent\).* not supp"),
-        ("input=x", "input=Sum(x, IfDefined(Offset(relu, -1)))", "recurrent.*tdnn"),
+        ("RectifiedLinear", "Maxpooling", r"'relu' \(MaxpoolingComponent\).* not supp"),
+        ("input=x", "input=Sum(x, Offset(relu, -1))", "no IfDefined to begin at.*tdnn"),
         ("input=x", "input=Failover(x, x)", "node 'tdnn': the descriptor Failover is not supp"),
         ("input=x", "input=Offset(x, 0, 1)", "index x is not supported"),
         ("input=x", "input=y", "the name of a node, found 'y'"),
@@ -168,9 +168,9 @@ def test_refusals(read, old, new, message):
 
 
 def test_an_unsupported_component_from_kaldi(tmp_path):
-    config = models.INPUTS + models.layer("squash", "Tanh dim=12", "input")
+    config = models.INPUTS + models.layer("squash", "SumGroup sizes=6,6", "input")
     for path in models.initialise(f"{config}output-node name=output input=squash", tmp_path):
-        with pytest.raises(FormatError, match=r"'squash' \(TanhComponent\)"):
+        with pytest.raises(FormatError, match=r"'squash' \(SumGroupComponent\)"):
             read_nnet(path)
 
 

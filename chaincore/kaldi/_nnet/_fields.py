@@ -7,19 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaincore._errors import FormatError
-from chaincore.kaldi._nnet._frames import Floats
 from chaincore.kaldi._stream import Stream
 
 Reader = Callable[[Stream], Any]
 
+# Kaldi reads these statistics as doubles, so a text "0.1" and a binary float 0.1 differ to it.
+DOUBLE_TAGS = frozenset(
+    {"StatsMean", "StatsVar", "ValueAvg", "DerivAvg", "OderivRms", "SelfRepairProb"}
+    | {"EntropyStats", "PosteriorStats"}
+)
+
 
 class Fields(dict[str, Any]):
+    """Values by tag, in the file's order. A value's type tells `Writer` how to write it."""
+
     def __missing__(self, tag: str) -> Any:
         raise FormatError(f"<{tag}> is missing")
 
 
 def read_fields(stream: Stream, kind: str) -> Fields:
-    """The values up to `</kind>`, by tag. An unknown tag is refused: it might matter."""
+    """The values up to `</kind>`. A tag that Kaldi does not know is refused: it might matter."""
     readers = _READERS | _READERS_BY_KIND.get(kind, {})
     # Some old models end a component with its opening tag.
     closing_tags = (f"</{kind}>", f"<{kind}>")
@@ -31,6 +38,8 @@ def read_fields(stream: Stream, kind: str) -> Fields:
                 f"the field {token!r} is {'repeated' if tag in fields else 'unknown'}"
             )
         fields[tag] = readers[tag](stream)
+        if tag in DOUBLE_TAGS and not stream.binary:
+            fields[tag] = fields[tag].astype(str).astype(np.float64)  # the digits as they stood
     return fields
 
 
@@ -40,14 +49,16 @@ def _dimension(stream: Stream) -> int:
     return dim
 
 
-def _vector(stream: Stream) -> Floats:
-    return np.asarray(stream.read_vector(), np.float32)
+def _real(stream: Stream) -> np.float32 | float:
+    """Keeps the width that the file has. Kaldi reads either width wherever it wants a real."""
+    is_narrow = stream.binary and stream.peek_bytes(1) == b"\4"
+    return np.float32(stream.read_real()) if is_narrow else stream.read_real()
 
 
-def _matrix(stream: Stream) -> Floats:
+def _weights(stream: Stream) -> NDArray[Any]:
     if (matrix := stream.read_matrix()).size == 0:
         raise FormatError("a matrix is empty")
-    return np.asarray(matrix, np.float32)
+    return matrix
 
 
 def _column_map(stream: Stream) -> NDArray[Any]:
@@ -57,8 +68,8 @@ def _column_map(stream: Stream) -> NDArray[Any]:
     return np.array(np.rint(stream.read_vector()), np.int32)
 
 
-def _flag(stream: Stream) -> bool:
-    return True
+def _no_value(stream: Stream) -> tuple[()]:
+    return ()
 
 
 def _tags(reader: Reader, tags: str) -> dict[str, Reader]:
@@ -68,37 +79,59 @@ def _tags(reader: Reader, tags: str) -> dict[str, Reader]:
 _READERS: dict[str, Reader] = {
     **_tags(
         _dimension,
-        "Dim InputDim BlockDim NumFiltersIn NumFiltersOut HeightIn HeightOut HeightSubsampleOut",
+        """Dim InputDim OutputDim BlockDim NumBlocks CellDim RecurrentDim NumHeads KeyDim ValueDim
+        TimeStride NumFiltersIn NumFiltersOut HeightIn HeightOut HeightSubsampleOut""",
     ),
-    **_tags(Stream.read_real, "Epsilon TargetRms Count DropoutProportion"),
-    **_tags(Stream.read_bool, "AddLogStddev"),
+    **_tags(
+        Stream.read_count,
+        "NumLeftInputs NumRightInputs NumLeftInputsRequired NumRightInputsRequired",
+    ),
+    **_tags(_real, "Epsilon TargetRms Count DropoutProportion Scale KeyScale"),
+    **_tags(Stream.read_bool, "AddLogStddev UseDropout OutputContext"),
     **_tags(Stream.read_int_vector, "TimeOffsets RequiredTimeOffsets"),
-    **_tags(_vector, "BiasParams Params Scales Offsets Bias StatsMean StatsVar"),
-    **_tags(_matrix, "LinearParams"),
+    **_tags(Stream.read_vector, "BiasParams Params Scales Offsets Bias StatsMean StatsVar Output"),
+    **_tags(_weights, "LinearParams w_h"),
+    **_tags(_no_value, "Continuous Model ConvolutionModel /ConvolutionModel"),
     # The rest matter only in training.
-    **_tags(_flag, "Continuous Model ConvolutionModel /ConvolutionModel"),
-    **_tags(Stream.read_bool, "IsGradient UseNaturalGradient TestMode DropoutPerFrame"),
-    **_tags(Stream.read_vector, "ValueAvg DerivAvg OderivRms"),
+    **_tags(
+        Stream.read_bool,
+        "IsGradient IsUpdatable UseNaturalGradient TestMode DropoutPerFrame NormBasedClipping",
+    ),
+    **_tags(
+        Stream.read_vector,
+        "ValueAvg DerivAvg OderivRms SelfRepairConfig SelfRepairProb EntropyStats",
+    ),
+    **_tags(Stream.read_matrix, "PosteriorStats"),
     **_tags(
         Stream.read_int,
-        "Rank RankIn RankOut UpdatePeriod TimePeriod SpecAugmentMaxRegions TimeMaskMaxFrames",
+        """Rank RankIn RankOut UpdatePeriod TimePeriod SpecAugmentMaxRegions TimeMaskMaxFrames
+        ZeroingInterval RecurrenceInterval NumSelfRepaired NumBackpropped""",
     ),
     **_tags(
-        Stream.read_real,
+        _real,
         """LearningRate LearningRateFactor L2Regularize OrthonormalConstraint BackpropScale
         MaxChange MaxChangePerSample MaxChangePerMinibatch MaxChangeScaleStats MaxMemoryMb
-        Alpha NumSamplesHistory NumMinibatchesHistory UpdateCount ActiveScalingCount
+        Alpha NumSamplesHistory NumMinibatchesHistory UpdateCount ActiveScalingCount StatsCount
         OderivCount NumDimsProcessed NumDimsSelfRepaired SelfRepairScale SelfRepairLowerThreshold
-        SelfRepairUpperThreshold SpecAugmentMaxProportion ZeroedProportion""",
+        SelfRepairUpperThreshold SelfRepairThreshold SelfRepairTotal SelfRepairTarget
+        SelfRepairClippedProportionThreshold SpecAugmentMaxProportion ZeroedProportion
+        ClippingThreshold ZeroingThreshold NumElementsClipped NumElementsZeroed
+        NumElementsProcessed NumZeroingBoundaries""",
     ),
     "RankInOut": lambda stream: (stream.read_int(), stream.read_int()),
-    "AlphaInOut": lambda stream: (stream.read_real(), stream.read_real()),
+    "AlphaInOut": lambda stream: (_real(stream), _real(stream)),
 }
 
 _READERS_BY_KIND: dict[str, dict[str, Reader]] = {
-    "GeneralDropoutComponent": {"TestMode": _flag},
-    "LinearComponent": {"Params": _matrix},
+    "ClipGradientComponent": _tags(Stream.read_int, "NumElementsClipped NumElementsProcessed"),
+    "GeneralDropoutComponent": {"TestMode": _no_value},
+    "LinearComponent": {"Params": _weights},
+    "LstmNonlinearityComponent": {
+        "Params": _weights,
+        **_tags(Stream.read_matrix, "ValueAvg DerivAvg"),
+    },
+    "OutputGruNonlinearityComponent": {"w_h": Stream.read_vector},
     "PermuteComponent": {"ColumnMap": _column_map},
-    "SpecAugmentTimeMaskComponent": {"TestMode": _flag},
+    "SpecAugmentTimeMaskComponent": {"TestMode": _no_value},
     "TimeHeightConvolutionComponent": {"Offsets": Stream.read_int_pairs},
 }

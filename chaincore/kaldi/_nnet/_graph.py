@@ -1,11 +1,9 @@
-"""From a model's config lines to its nodes, in an order in which they can be computed."""
+"""A network's nodes, and the order in which they can be computed."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -13,171 +11,128 @@ import numpy as np
 from chaincore._errors import FormatError
 from chaincore.kaldi._nnet._descriptors import (
     Descriptor,
-    Known,
     Reads,
     Reference,
-    Scope,
+    TimeMap,
     all_defined,
-    parse_descriptor,
 )
-from chaincore.kaldi._nnet._frames import Floats, Frames, Mask, Times
-from chaincore.kaldi._nnet._layers import Layer, SelectColumns
-
-# A few bytes can name any dimension, and every frame takes that much memory.
-_LARGEST_DIMENSION = 1 << 20
-_KEYS = {
-    "input-node": {"name", "dim"},
-    "component-node": {"name", "component", "input"},
-    "dim-range-node": {"name", "input-node", "dim-offset", "dim"},
-    "output-node": {"name", "input"},
-}
+from chaincore.kaldi._nnet._frames import Known, Mask, Times, TimeSet
+from chaincore.kaldi._nnet._layers import Layer, Parameters
 
 
 @dataclass(frozen=True)
 class Node:
     source: Descriptor
     layer: Layer
+    component: str | None = None  # under which the layer's parameters are found
+
+    @cached_property
+    def references(self) -> list[tuple[Reference, bool]]:
+        """Each with whether the node is undefined without it."""
+        return [reference for term in self.source for reference in term.references()]
+
+    @cached_property
+    def dependencies(self) -> list[str]:
+        return [reference.node for reference, _ in self.references]
+
+    @cached_property
+    def is_padded(self) -> bool:
+        return set(self.layer.offsets) != set(self.layer.required_offsets)
+
+    @property
+    def has_optional_reads(self) -> bool:
+        return self.is_padded or not all(required for _, required in self.references)
 
     def defined(self, times: Times, known: Known) -> Mask:
         masks = (all_defined(self.source, times + by, known) for by in self.layer.required_offsets)
         return reduce(np.logical_and, masks)
 
-    def source_times(self, times: Times, known: Known) -> Times:
-        """Where the descriptor is evaluated, for outputs at `times`."""
-        needed = []
-        for offset in self.layer.offsets:
-            shifted = times + offset
-            if offset not in self.layer.required_offsets:
-                shifted = shifted[all_defined(self.source, shifted, known)]
-            needed.append(shifted)
-        return np.unique(np.concatenate(needed))
+    def source_times(self, times: Times) -> Times:
+        """Where the layer reads the descriptor, for outputs at these increasing times."""
+        if len(offsets := self.layer.offsets) == 1:
+            return times + offsets[0]
+        return np.unique(np.add.outer(times, offsets))
 
-    def reads(self, source_times: Times, known: Known) -> Reads:
+    def reads(self, outputs: TimeSet, known: Known) -> Reads:
+        """Each read has a row for each output time, and within that for each of the offsets."""
+        offsets = self.layer.offsets
+        times = np.add.outer(outputs.times, offsets).ravel()
+        used = outputs.mask.repeat(len(offsets), axis=0)
+        if self.is_padded:
+            required = np.tile(np.isin(offsets, self.layer.required_offsets), len(outputs.times))
+            used = used & (required[:, None] | all_defined(self.source, times, known))
         for term in self.source:
-            yield from term.reads(source_times, known)
-
-    def dependencies(self) -> list[str]:
-        no_times = np.zeros(0, np.int64)
-        return [name for name, _ in self.reads(no_times, lambda _, times: times == times)]
-
-    def evaluate(self, times: Times, source_times: Times, scope: Scope) -> Floats:
-        if len(times) == 0:
-            return np.zeros((0, scope.batch, self.layer.output_dim), np.float32)
-        parts = [term.evaluate(source_times, scope) for term in self.source]
-        values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-        source = Frames(source_times, values)
-        if set(self.layer.offsets) != set(self.layer.required_offsets):
-            padding = [np.full(term.dim, term.constant, np.float32) for term in self.source]
-            read = np.unique(np.add.outer(times, self.layer.offsets))
-            source = source.padded(read, np.concatenate(padding))
-        return self.layer.propagate(source, times)
+            yield from term.reads(times, used, known)
 
 
 @dataclass(frozen=True)
 class Graph:
     input_dims: dict[str, int]
-    nodes: dict[str, Node]  # all but the inputs, each after those that it reads
-    outputs: list[str]
+    output_dims: dict[str, int]
+    nodes: dict[str, Node]  # all but the inputs, each after those that it cannot do without
+    parameters: dict[str, Parameters]  # NumPy's, by component
+
+    @cached_property
+    def stages(self) -> list[list[str]]:
+        """The nodes of each recurrence together, and any other alone; each after what it reads."""
+        return _strongly_connected(self.nodes)
+
+    def is_recurrence(self, stage: list[str]) -> bool:
+        return len(stage) > 1 or stage[0] in self.nodes[stage[0]].dependencies
+
+    @cached_property
+    def has_optional_reads(self) -> bool:
+        """Whether an output may change when the inputs reach further than they must."""
+        return any(node.has_optional_reads for node in self.nodes.values())
+
+    @cached_property
+    def modulus(self) -> int:
+        """Moving the inputs in time by a multiple of this only moves the outputs."""
+        return math.lcm(*{by for _, (kind, by) in self.time_maps() if kind == "round"})
+
+    def time_maps(self) -> Iterator[tuple[str, TimeMap]]:
+        """Each with the node that is read through it."""
+        for node in self.nodes.values():
+            for reference, _ in node.references:
+                yield from ((reference.node, time_map) for time_map in reference.time_maps)
 
 
-def build_graph(lines: Iterable[str], components: Mapping[str, Layer]) -> Graph:
-    configs = _parse_lines(lines)
-    dims = {}  # of the nodes that others may read
-    for name, config in configs.items():
-        with _in_node(name):
-            if "dim" in config:
-                dims[name] = _integer(config, "dim", least=1)
-            elif "component" in config:
-                if config["component"] not in components:
-                    raise FormatError(f"there is no component {config['component']!r}")
-                dims[name] = components[config["component"]].output_dim
-    nodes = {}
-    for name, config in configs.items():
-        if config.keys() != _KEYS["input-node"]:
-            with _in_node(name):
-                nodes[name] = _make_node(config, components, dims)
-                _check_dimensions(nodes[name].layer)
-    return Graph(
-        input_dims={name: dim for name, dim in dims.items() if name not in nodes},
-        nodes=_fused(_sorted(nodes)),
-        outputs=[name for name in nodes if name not in dims],
-    )
-
-
-@contextmanager
-def _in_node(name: str) -> Iterator[None]:
+def in_required_order(nodes: Mapping[str, Node]) -> dict[str, Node]:
+    required = {
+        name: [reference.node for reference, is_required in node.references if is_required]
+        for name, node in nodes.items()
+    }
     try:
-        yield
-    except FormatError as error:
-        raise FormatError(f"node {name!r}: {error}") from None
-
-
-def _parse_lines(lines: Iterable[str]) -> dict[str, dict[str, str]]:
-    configs: dict[str, dict[str, str]] = {}
-    for line in lines:
-        kind, *pairs = re.split(r"\s([\w-]+)=", line.partition("#")[0].strip())
-        if not kind:
-            continue
-        config = dict(zip(pairs[::2], map(str.strip, pairs[1::2]), strict=True))
-        config.pop("objective", None)  # of an output, in other kinds of training
-        if config.keys() != _KEYS.get(kind.strip()):
-            raise FormatError(f"expected the description of a node, found {line[:200]!r}")
-        if config["name"] in configs:
-            raise FormatError(f"two nodes are named {config['name']!r}")
-        configs[config["name"]] = config
-    return configs
-
-
-def _integer(config: Mapping[str, str], key: str, *, least: int) -> int:
-    if not re.fullmatch("[0-9]{1,9}", config[key]) or int(config[key]) < least:
-        raise FormatError(f"{key} must be an integer of at least {least}, but is {config[key]!r}")
-    return int(config[key])
-
-
-def _make_node(
-    config: Mapping[str, str], components: Mapping[str, Layer], dims: Mapping[str, int]
-) -> Node:
-    source = parse_descriptor(config["input" if "input" in config else "input-node"], dims)
-    dim = sum(term.dim for term in source)
-    if "component" in config:
-        layer = components[config["component"]]
-        if layer.input_dim != dim:
-            raise FormatError(f"its component takes dimension {layer.input_dim}, but gets {dim}")
-        return Node(source, layer)
-    if "dim-offset" in config:
-        start, width = _integer(config, "dim-offset", least=0), dims[config["name"]]
-        if start + width > dim:
-            raise FormatError(f"it takes columns up to {start + width} of {dim}")
-        return Node(source, SelectColumns(dim, width, slice(start, start + width)))
-    return Node(source, Layer(dim, dim))
-
-
-def _check_dimensions(layer: Layer) -> None:
-    if (dim := max(layer.input_dim, layer.output_dim)) > _LARGEST_DIMENSION:
-        raise FormatError(f"its dimension, {dim}, is past the limit of {_LARGEST_DIMENSION}")
-
-
-def _sorted(nodes: dict[str, Node]) -> dict[str, Node]:
-    sorter = TopologicalSorter({name: node.dependencies() for name, node in nodes.items()})
-    try:
-        return {name: nodes[name] for name in sorter.static_order() if name in nodes}
+        order = list(TopologicalSorter(required).static_order())
     except CycleError as error:
         cycle = " -> ".join(error.args[1])
-        raise FormatError(f"recurrent models are not supported: {cycle}") from None
+        raise FormatError(f"a recurrence has no IfDefined to begin at: {cycle}") from None
+    return {name: nodes[name] for name in order if name in nodes}
 
 
-def _fused(nodes: dict[str, Node]) -> dict[str, Node]:
-    """Merges a node into the one before it, where it is the only reader and the layers allow."""
-    readers = Counter(name for node in nodes.values() for name in node.dependencies())
-    fused: dict[str, Node] = {}
-    for name, node in nodes.items():
-        match node.source:
-            case [Reference(node=before, scale=1, time_maps=())] if (
-                before in fused
-                and readers[before] == 1
-                and (layer := fused[before].layer.fused_with(node.layer))
-            ):
-                fused[name] = Node(fused.pop(before).source, layer)
-            case _:
-                fused[name] = node
-    return fused
+def _strongly_connected(nodes: Mapping[str, Node]) -> list[list[str]]:
+    """Kosaraju's algorithm. Within a stage, the nodes keep their order."""
+    readers: dict[str, list[str]] = {name: [] for name in nodes}
+    sources = {name: [s for s in node.dependencies if s in nodes] for name, node in nodes.items()}
+    for name in nodes:
+        for source in sources[name]:
+            readers[source].append(name)
+    seen: set[str] = set()
+    finished = [name for root in reversed(readers) for name in _postorder(root, readers, seen)]
+    seen.clear()
+    stages = [_postorder(root, sources, seen) for root in reversed(finished)]
+    position = {name: index for index, name in enumerate(nodes)}
+    return [sorted(stage, key=position.__getitem__) for stage in stages if stage]
+
+
+def _postorder(root: str, edges: Mapping[str, list[str]], seen: set[str]) -> list[str]:
+    """The nodes that `root` leads to and that are not yet `seen`, as a deep search leaves them."""
+    order, stack = [], [(root, False)]
+    while stack:
+        name, is_done = stack.pop()
+        if is_done:
+            order.append(name)
+        elif name not in seen:
+            seen.add(name)
+            stack += [(name, True), *((following, False) for following in edges[name])]
+    return order

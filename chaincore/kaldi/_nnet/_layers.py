@@ -1,21 +1,35 @@
-"""What the components compute in test mode."""
+"""The layers that work on each frame alone and have no matrix, as Kaldi runs them in test mode.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+A layer holds only sizes and options. Its parameters, and the array library, come with each call.
+"""
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore.conv import conv2d
-from chaincore.kaldi._nnet._frames import Floats, Frames, Times, reusable
+from chaincore.kaldi._nnet._frames import Frames, Mask, Times
+from chaincore.kaldi._nnet._ops import Array, ArrayOps
+
+Parameters = Mapping[str, Array]
+
+
+class Call(NamedTuple):
+    ops: ArrayOps
+    parameters: Parameters  # of this layer's component
+    times: Times  # of the outputs
+    used: Mask  # false at the outputs that only pad a ragged batch
 
 
 @dataclass
 class Layer:
     """The identity, and the base of the other layers."""
 
-    input_dim: int
+    input_dim: int  # 0 for a layer that reads nothing
     output_dim: int
 
     @property
@@ -28,40 +42,84 @@ class Layer:
         """At the other offsets, an input that cannot be computed is padded."""
         return self.offsets
 
-    def propagate(self, source: Frames, times: Times) -> Floats:
+    def propagate(self, source: Frames, call: Call) -> Array:
         """(source times, batch, input_dim) -> (times, batch, output_dim)."""
-        return self.map_frames(source.values)
+        return self.map_frames(source.values, call)
 
-    def map_frames(self, values: Floats) -> Floats:
+    def map_frames(self, values: Array, call: Call) -> Array:
         return values
 
-    def fused_with(self, following: "Layer") -> "Layer | None":
-        """One layer that does the work of this and the following, if there is one."""
-        return self if type(following) is Layer else None
+
+def in_blocks(values: Array, block_dim: int) -> Array:
+    """(times, batch, dim) -> (times, batch, blocks, block_dim)."""
+    return values.reshape(*values.shape[:2], values.shape[2] // block_dim, block_dim)
 
 
-class Relu(Layer):
-    def map_frames(self, values: Floats) -> Floats:
-        return np.maximum(values, np.float32(0), out=reusable(values))
+@dataclass
+class Nonlinearity(Layer):
+    function: Literal["relu", "sigmoid", "tanh", "softmax", "log_softmax"]
+
+    def map_frames(self, values: Array, call: Call) -> Array:
+        return getattr(call.ops, self.function)(values)
+
+
+@dataclass
+class Scale(Layer):
+    factor: float
+
+    def map_frames(self, values: Array, call: Call) -> Array:
+        return values * self.factor
+
+
+@dataclass
+class Constant(Layer):
+    """Gives `value`, plus the parameter `bias` (output_dim,) if there is one."""
+
+    value: float = 0.0
+
+    def map_frames(self, values: Array, call: Call) -> Array:
+        output = call.ops.full((*values.shape[:2], self.output_dim), self.value)
+        return output + call.parameters["bias"] if call.parameters else output
 
 
 @dataclass
 class ScaleAndShift(Layer):
-    scale: Floats  # (block,), repeated along a frame
-    shift: Floats  # the same
+    """Parameters: `weight`, `bias` or both, each (block_dim,) and repeated along a frame."""
 
-    def map_frames(self, values: Floats) -> Floats:
-        blocks = values.reshape(-1, len(self.scale)) * self.scale
-        blocks += self.shift
-        return blocks.reshape(values.shape)
+    block_dim: int
+
+    def coefficients(self, parameters: Parameters, ops: ArrayOps) -> tuple[Array, Array]:
+        scale, shift = parameters.get("weight"), parameters.get("bias")
+        return (
+            ops.full((self.block_dim,), 1) if scale is None else scale,
+            ops.full((self.block_dim,), 0) if shift is None else shift,
+        )
+
+    def map_frames(self, values: Array, call: Call) -> Array:
+        scale, shift = self.coefficients(call.parameters, call.ops)
+        blocks = in_blocks(values, self.block_dim)
+        return call.ops.scale_and_shift(blocks, scale, shift).reshape(values.shape)
+
+
+class InvertibleScaleAndShift(ScaleAndShift):
+    """Kaldi keeps each scale of a ScaleAndOffsetComponent 1e-4 away from zero."""
+
+    def coefficients(self, parameters: Parameters, ops: ArrayOps) -> tuple[Array, Array]:
+        scale = parameters["weight"]
+        kept_away = (scale >= 0) * scale.clip(min=1e-4) + (scale < 0) * scale.clip(max=-1e-4)
+        return kept_away, parameters["bias"]
 
 
 @dataclass
-class SelectColumns(Layer):
-    columns: NDArray[np.int32] | slice
+class BatchNorm(ScaleAndShift):
+    """Parameters: `running_mean` and `running_var`, each (block_dim,)."""
 
-    def map_frames(self, values: Floats) -> Floats:
-        return values[..., self.columns]
+    epsilon: float
+    target_rms: float
+
+    def coefficients(self, parameters: Parameters, ops: ArrayOps) -> tuple[Array, Array]:
+        scale = self.target_rms / (parameters["running_var"].clip(min=0) + self.epsilon) ** 0.5
+        return scale, -parameters["running_mean"] * scale
 
 
 @dataclass
@@ -71,112 +129,49 @@ class Normalize(Layer):
     block_dim: int
     target_rms: float
 
-    def map_frames(self, values: Floats) -> Floats:
-        blocks = values.reshape(-1, self.block_dim)
-        power = np.einsum("ij,ij->i", blocks, blocks)[:, None] / np.float32(self.block_dim)
+    def map_frames(self, values: Array, call: Call) -> Array:
+        blocks = in_blocks(values, self.block_dim)
+        power = (blocks * blocks).sum(-1)[..., None] / self.block_dim
         floor = 2.0**-66  # Kaldi's, under the power relative to the target's and under its log
-        output = blocks / np.sqrt(np.maximum(power / self.target_rms**2, floor))
+        output = blocks / (power / self.target_rms**2).clip(min=floor) ** 0.5
         if self.output_dim > self.input_dim:
-            log_rms = 0.5 * np.log(np.maximum(power, floor * self.target_rms**2))
-            output = np.hstack([output, log_rms])
-        return np.reshape(output, (*values.shape[:2], self.output_dim))
-
-
-class LogSoftmax(Layer):
-    def map_frames(self, values: Floats) -> Floats:
-        shifted: Floats = values - values.max(axis=-1, keepdims=True)
-        shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-        return shifted
+            log_rms = 0.5 * call.ops.log(power.clip(min=floor * self.target_rms**2))
+            output = call.ops.concat([output, log_rms], -1)
+        return output.reshape(*values.shape[:2], self.output_dim)
 
 
 @dataclass
-class Weighted(Layer):
-    """max(weights . inputs + bias, floor), which takes in a following ReLU and batch norm.
+class ColumnRange(Layer):
+    start: int
 
-    A pass over a wide layer's output costs a good part of its matrix product; this saves three.
-    """
-
-    time_offsets: Sequence[int]
-    weights: Floats  # (time offsets, ..., channels)
-    bias: Floats  # (channels,)
-    floor: Floats | None  # the same
-
-    @property
-    def offsets(self) -> Sequence[int]:
-        return self.time_offsets
-
-    def fused_with(self, following: Layer) -> Layer | None:
-        if isinstance(following, Relu):
-            zeros = np.zeros_like(self.bias)
-            return replace(self, floor=zeros if self.floor is None else self.floor.clip(min=0))
-        if isinstance(following, ScaleAndShift) and len(self.bias) % len(following.scale) == 0:
-            scale = np.resize(following.scale, len(self.bias))
-            shift = np.resize(following.shift, len(self.bias))
-            if self.floor is None or (scale > 0).all():
-                floor = None if self.floor is None else self.floor * scale + shift
-                bias = self.bias * scale + shift
-                return replace(self, weights=self.weights * scale, bias=bias, floor=floor)
-        return super().fused_with(following)
-
-    def _floored(self, output: Floats) -> Floats:
-        return output if self.floor is None else np.maximum(output, self.floor, out=output)
-
-
-class Affine(Weighted):
-    """weights: (time offsets, input_dim, output_dim)."""
-
-    def propagate(self, source: Frames, times: Times) -> Floats:
-        # Shift the narrower side in time, unless most products of a frame would go unused.
-        if self.output_dim < self.input_dim and len(source.times) < 1.2 * len(times):
-            return self._floored(self._multiply_then_shift(source, times))
-        return self._floored(self._shift_then_multiply(source, times))
-
-    def _multiply_then_shift(self, source: Frames, times: Times) -> Floats:
-        products = _product(source.values, self._side_by_side)
-        parts = np.split(products, len(self.offsets), axis=-1)
-        output = Frames(source.times, parts[0]).at(times + self.offsets[0]) + self.bias
-        for offset, part in zip(self.offsets[1:], parts[1:], strict=True):
-            output += Frames(source.times, part).at(times + offset)
-        return output
-
-    def _shift_then_multiply(self, source: Frames, times: Times) -> Floats:
-        parts = [source.at(times + offset) for offset in self.offsets]
-        ones = np.ones((*parts[0].shape[:2], 1), np.float32)
-        return _product(np.concatenate([*parts, ones], axis=-1), self._stacked_on_bias)
-
-    @cached_property
-    def _side_by_side(self) -> Floats:
-        return np.hstack(list(self.weights))
-
-    @cached_property
-    def _stacked_on_bias(self) -> Floats:
-        return np.vstack([*self.weights, self.bias])
+    def map_frames(self, values: Array, call: Call) -> Array:
+        return values[..., self.start : self.start + self.output_dim]
 
 
 @dataclass
-class Convolution(Weighted):
-    """weights: (time offsets, heights, filters in, filters out). A frame is (height, filters)."""
+class Permute(Layer):
+    columns: NDArray[np.int32]
 
-    required_time_offsets: Sequence[int]
-    heights: range  # of the input, as far as it is read; those outside it are zeros
-    height_stride: int
-
-    @property
-    def required_offsets(self) -> Sequence[int]:
-        return self.required_time_offsets
-
-    def propagate(self, source: Frames, times: Times) -> Floats:
-        filters = self.weights.shape[2]
-        height, start, stop = self.input_dim // filters, self.heights.start, self.heights.stop
-        # One image for each output frame, with a row for each offset: times may be any set.
-        rows = np.stack([source.at(times + offset) for offset in self.offsets], axis=2)
-        images = rows.reshape(-1, len(self.offsets), height, filters)[:, :, max(0, start) : stop]
-        padding = [[0, 0], [0, 0], [max(0, -start), max(0, stop - height)], [0, 0]]
-        output = conv2d(images, self.weights, (1, self.height_stride), padding)
-        output += self.bias
-        return self._floored(output).reshape(*rows.shape[:2], self.output_dim)
+    def map_frames(self, values: Array, call: Call) -> Array:
+        return call.ops.take(values, self.columns, -1)
 
 
-def _product(values: Floats, matrix: Floats) -> Floats:
-    """One matrix product for all times and sequences."""
-    return (values.reshape(-1, len(matrix)) @ matrix).reshape(*values.shape[:2], -1)
+class ProductOfBlocks(Layer):
+    def map_frames(self, values: Array, call: Call) -> Array:
+        return reduce(operator.mul, call.ops.split(values, self.input_dim // self.output_dim, -1))
+
+
+@dataclass
+class SumOfBlocks(Layer):
+    factor: float
+
+    def map_frames(self, values: Array, call: Call) -> Array:
+        return in_blocks(values, self.output_dim).sum(-2) * self.factor
+
+
+class NormOfGroups(Layer):
+    """The Euclidean norm of each run of neighbouring columns."""
+
+    def map_frames(self, values: Array, call: Call) -> Array:
+        squares = in_blocks(values * values, self.input_dim // self.output_dim).sum(-1)
+        return squares.clip(min=2.0**-126) ** 0.5  # the root of 0 has no gradient

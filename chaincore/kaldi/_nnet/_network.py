@@ -1,65 +1,71 @@
-"""Reads a model and runs it on egs."""
+"""Reads a model, and runs it in NumPy on egs or on features."""
 
+import operator
+import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, partial
 from typing import NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from chaincore._errors import FormatError
+from chaincore._errors import ChainWarning
 from chaincore.kaldi._example import ChainExample
 from chaincore.kaldi._input import Name, open_object
-from chaincore.kaldi._nnet._components import read_components
-from chaincore.kaldi._nnet._descriptors import Scope
+from chaincore.kaldi._nnet import _chunks
+from chaincore.kaldi._nnet._compile import compile_model
 from chaincore.kaldi._nnet._frames import Floats, Frames, Times
-from chaincore.kaldi._nnet._graph import Graph, build_graph
-from chaincore.kaldi._nnet._plan import Step, make_plan
-from chaincore.kaldi._stream import Stream
-from chaincore.kaldi._transition_model import parse_transition_model
+from chaincore.kaldi._nnet._fusion import fused
+from chaincore.kaldi._nnet._graph import Graph
+from chaincore.kaldi._nnet._ops import NUMPY
+from chaincore.kaldi._nnet._parameters import lacks_statistics
+from chaincore.kaldi._nnet._plan import Plan
+from chaincore.kaldi._nnet._requests import Context, Planner, UtteranceRequest
+from chaincore.kaldi._nnet._run import run_plan
+from chaincore.kaldi._nnet._stored import StoredModel, parse_model
+from chaincore.kaldi._nnet._trace import MOST_CONTEXT
 
 # Sequences run in groups of about this many frames: enough for BLAS, few enough for the cache.
 _GROUP_FRAMES = 1100
-_MOST_NODES = 1 << 16
+# A step of a recurrence has only a frame or so of each sequence, so its groups are larger.
+_RECURRENT_GROUP_FRAMES = 4400
 
 _ForEach = Callable[[Callable[[slice], None], list[slice]], None]
-_TimesKey = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 def read_nnet(path: Name) -> "Nnet":
-    """A feed-forward nnet3 model, as a function: eg -> {output name: (batch, frames, dim)}.
+    """Reads an nnet3 model, to run on features with `nnet.compute` or on egs with `nnet(eg)`.
 
-    path: a raw model or an `.mdl`, binary or text; a file, `-` or `command |`.
-    A component that is not supported is a FormatError that names it.
+    Args:
+        path: A raw model or an `.mdl`, binary or text. It may be a file, `-` or `command |`.
+
+    Returns:
+        The model, in test mode.
+
+    Raises:
+        FormatError: The file is damaged, or has a component that is not supported.
     """
-    return Nnet(read_graph(path))
+    stored, graph = _read(path)
+    return Nnet(graph, stored=stored)
 
 
 def read_graph(path: Name) -> Graph:
-    with open_object(path) as stream:
-        is_acoustic_model = stream.accept("<TransitionModel>")
-        if is_acoustic_model:
-            parse_transition_model(stream)
-        stream.expect("<Nnet3>")
-        lines = _read_config_lines(stream)
-        with np.errstate(all="ignore"):  # a model that has diverged is still a model
-            graph = build_graph(lines, read_components(stream))
-        stream.expect("</Nnet3>")
-        if is_acoustic_model:
-            for tag in ("<LeftContext>", "<RightContext>"):
-                stream.expect(tag)
-                stream.read_int()
-            stream.expect("<Priors>")
-            stream.read_vector()
-    return graph
+    """The fast form alone, which pickles."""
+    return _read(path)[1]
 
 
-def _read_config_lines(stream: Stream) -> list[str]:
-    lines: list[str] = []
-    while not stream.peek_token().startswith("<"):
-        if len(lines) == _MOST_NODES:
-            raise FormatError(f"the model is past the limit of {_MOST_NODES} nodes")
-        lines.append(stream.read_line().decode(errors="surrogateescape"))
-    return lines
+def _read(path: Name) -> tuple[StoredModel, Graph]:
+    # A model that has diverged is still a model, so NumPy need not warn of it.
+    with open_object(path) as stream, np.errstate(all="ignore"):
+        stored = parse_model(stream)
+        graph = fused(compile_model(stored))
+    if names := [name for name, part in stored.components.items() if lacks_statistics(part)]:
+        warnings.warn(
+            f"{len(names)} batch-norm components, {names[0]!r} first, have no statistics, as"
+            " before training: using mean 0 and variance 1, where Kaldi draws random ones",
+            ChainWarning,
+            stacklevel=3,
+        )
+    return stored, graph
 
 
 def _one_by_one(run: Callable[[slice], None], groups: list[slice]) -> None:
@@ -68,98 +74,200 @@ def _one_by_one(run: Callable[[slice], None], groups: list[slice]) -> None:
 
 
 class Nnet:
-    """An nnet3 model in test mode. It is safe to share between threads."""
+    """An nnet3 model in test mode, as `read_nnet` gives it. It is safe to share between threads."""
 
-    def __init__(self, graph: Graph, for_each_group: _ForEach = _one_by_one) -> None:
-        self._graph = graph
+    def __init__(
+        self,
+        graph: Graph,
+        for_each_group: _ForEach = _one_by_one,
+        *,
+        stored: StoredModel | None = None,
+    ) -> None:
+        self._graph, self._stored = graph, stored
         self._for_each_group = for_each_group
-        self._plan = lru_cache(maxsize=64)(partial(_plan_for, graph))
+        self._planner = Planner(graph)
 
     def __repr__(self) -> str:
-        return f"<nnet3 model: {self._graph.input_dims} -> {self._graph.outputs}>"
+        return f"<nnet3 model: {self.input_dims} -> {self.output_dims}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an nnet3 model does not pickle: call read_nnet in each process")
 
+    @property
+    def input_dims(self) -> dict[str, int]:
+        """The dimension of each input, such as `{"input": 40, "ivector": 100}`."""
+        return dict(self._graph.input_dims)
+
+    @property
+    def output_dims(self) -> dict[str, int]:
+        """The dimension of each output, such as `{"output": 3456, "output-xent": 3456}`."""
+        return dict(self._graph.output_dims)
+
+    @property
+    def left_context(self) -> int:
+        """The input frames that an output needs before its own, as `nnet3-info` counts them."""
+        return self._context.left
+
+    @property
+    def right_context(self) -> int:
+        """The input frames that an output needs after its own, as `nnet3-info` counts them."""
+        return self._context.right
+
+    @property
+    def _context(self) -> Context:
+        names = self._graph.output_dims
+        return self._planner.context(("output",) if "output" in names else tuple(names))
+
     def __call__(
         self, eg: ChainExample, *, outputs: Iterable[str] | None = None
     ) -> dict[str, Floats]:
-        """{name: (batch, frames, dim) float32}, at the eg's `output_times`.
+        """Runs the model on an eg, which may be a minibatch.
 
-        outputs: the names wanted. By default, those of the eg's supervisions, and the same
-        with "-xent" where the model has it.
+        Args:
+            eg: It gives the inputs, and the times of the outputs.
+            outputs: The names wanted. By default, those of the eg's supervisions, and the same
+                with "-xent" where the model has it.
+
+        Returns:
+            For each name, (batch, frames, dim) float32, at the eg's `output_times`.
+
+        Raises:
+            ValueError: The eg lacks an input or some context, or the model lacks an output.
         """
-        try:
-            times = self._output_times(eg, outputs)
-            batch, inputs = self._inputs(eg)
-            steps = self._plan(_key({name: x.times for name, x in inputs.items()}), _key(times))
-        except ValueError as error:
-            raise ValueError(f"eg {eg.key!r}: {error}") from None
-        dims = {name: self._graph.nodes[name].layer.output_dim for name in times}
+        plan, batch, inputs, times = self._planner.for_eg(eg, outputs)
+        dims = self._graph.output_dims
         results = {name: np.empty((batch, len(times[name]), dims[name]), "f4") for name in times}
 
-        def run_group(group: slice) -> None:
-            frames = {name: Frames(x.times, x.values[:, group]) for name, x in inputs.items()}
-            scope = Scope(group.stop - group.start, frames)
-            _run(steps, scope)
-            for name, result in results.items():
-                result[group] = scope.frames[name].at(times[name]).swapaxes(0, 1)
+        def inputs_of(group: slice) -> dict[str, Frames]:
+            return {name: Frames(x.times, x.values[:, group]) for name, x in inputs.items()}
 
-        longest = max([1, *(len(step.times) for step in steps)])
-        self._for_each_group(run_group, _even_groups(batch, _GROUP_FRAMES // longest))
+        self._fill(results, batch, plan, inputs_of, times)
         return results
 
-    def _output_times(self, eg: ChainExample, names: Iterable[str] | None) -> dict[str, Times]:
-        available = self._graph.outputs
-        times = {f"{name}-xent": t for name, t in eg.output_times.items()} | dict(eg.output_times)
-        if names is None:
-            names = [*eg.output_times, *(name for name in times if name in available)]
-        chosen = {}
-        for name in [names] if isinstance(names, str) else names:
-            if name not in available:
-                raise ValueError(f"the model has no output {name!r}, only {available}")
-            if name not in times:
-                raise ValueError(f"it has no times for {name!r}, only {list(eg.output_times)}")
-            chosen[name] = np.asarray(times[name], np.int64)
-        return chosen
+    def compute(
+        self,
+        features: ArrayLike,
+        ivectors: ArrayLike | None = None,
+        *,
+        output: str = "output",
+        ivector_period: int = 10,
+        frame_subsampling_factor: int = 1,
+        frames_per_chunk: int = 50,
+        extra_left_context: int = 0,
+        extra_right_context: int = 0,
+    ) -> Floats:
+        """Runs the model on one utterance, as `nnet3-compute` does with the same options.
 
-    def _inputs(self, eg: ChainExample) -> tuple[int, dict[str, Frames]]:
-        """The batch size and every input of the model; one that the eg lacks has no frames."""
-        batch = max(map(len, eg.inputs.values()), default=0)
-        inputs = {}
-        for name, dim in self._graph.input_dims.items():
-            times = np.asarray(eg.input_times[name] if name in eg.inputs else [], np.int64)
-            values = np.asarray(eg.inputs.get(name, np.zeros((batch, 0, dim))), np.float32)
-            if values.shape != (shape := (batch, len(times), dim)):
-                raise ValueError(f"the model takes {name!r} as {shape}, but it is {values.shape}")
-            order = np.argsort(times)
-            inputs[name] = _read_only(times[order], values.swapaxes(0, 1)[order])
-        return batch, inputs
+        The first and last frames are repeated to give the edges their context. No priors are
+        taken out.
+
+        Args:
+            features: (frames, dim).
+            ivectors: (dim,) for the whole utterance, or (rows, dim) with a row every
+                `ivector_period` frames. None for a model that takes no i-vectors.
+            output: Which of `output_dims` to compute.
+            ivector_period: The frames from one row of `ivectors` to the next.
+            frame_subsampling_factor: The input frames to an output frame; 3 for most chain models.
+            frames_per_chunk: The input frames that are computed together. A chunk takes the online
+                i-vector at its middle, and a recurrent layer starts afresh in each chunk.
+            extra_left_context: Frames before each chunk, for a recurrent layer to settle in.
+            extra_right_context: The same after it, for layers that run backwards.
+
+        Returns:
+            (ceil(frames / frame_subsampling_factor), output dim) float32.
+
+        Raises:
+            ValueError: A shape does not fit the model, an option is out of range, or the
+                i-vectors end more than 50 frames too soon.
+        """
+        graph = self._graph
+        self._planner.check_output(output)
+        matrix = _chunks.checked_features(graph, features)
+        vectors = _chunks.checked_ivectors(graph, ivectors)
+        period = _whole_number("ivector_period", ivector_period, least=1)
+        step = _whole_number("frame_subsampling_factor", frame_subsampling_factor, least=1)
+        chunk_frames = _whole_number("frames_per_chunk", frames_per_chunk, least=1)
+        left, right = self._planner.context((output,))
+        left += _whole_number("extra_left_context", extra_left_context, least=0)
+        right += _whole_number("extra_right_context", extra_right_context, least=0)
+        if left + right > MOST_CONTEXT:
+            raise ValueError(
+                f"{left + right} frames of context are past the limit of {MOST_CONTEXT}"
+            )
+        if not _chunks.chunks_matter(graph) and (vectors is None or vectors.ndim == 1):
+            chunk_frames = 2 * _GROUP_FRAMES  # long chunks compute their context less often
+
+        result = np.empty((-(-len(matrix) // step), graph.output_dims[output]), np.float32)
+        for chunks in _chunks.cut(len(result), _chunks.chunk_length(graph, chunk_frames, step)):
+            request = self._planner.for_utterances(
+                (chunks.length,), (output,), step, Context(left, right)
+            )
+            own = None if vectors is None else _chunks.ivectors_of(chunks, vectors, period, step)
+            rows = result[chunks.starts[0] : chunks.starts[-1] + chunks.length]
+            by_chunk = {output: rows.reshape(len(chunks.starts), chunks.length, -1)}
+            self._fill_chunks(by_chunk, request, matrix, chunks.starts * step, own)
+        return result
+
+    def _fill_chunks(
+        self,
+        results: Mapping[str, Floats],
+        request: UtteranceRequest,
+        features: Floats,
+        first_frames: Times,
+        ivectors: Floats | None,
+    ) -> None:
+        def inputs_of(group: slice) -> dict[str, Frames]:
+            rows = np.add.outer(request.input_times, first_frames[group])
+            values = features[rows.clip(0, len(features) - 1)].astype(np.float32, copy=False)
+            inputs = {"input": Frames(request.input_times, values)}
+            if ivectors is not None:
+                inputs["ivector"] = Frames(np.zeros(1, np.int64), ivectors[None, group])
+            return inputs
+
+        self._fill(results, len(first_frames), request.plan, inputs_of, request.outputs)
+
+    def _fill(
+        self,
+        results: Mapping[str, Floats],
+        batch: int,
+        plan: Plan,
+        inputs_of: Callable[[slice], Mapping[str, Frames]],
+        times: Mapping[str, Times],
+    ) -> None:
+        """Fills each (batch, frames, dim) result, a group of sequences at a time."""
+
+        def run_group(group: slice) -> None:
+            graph, size = self._graph, group.stop - group.start
+            with np.errstate(all="ignore"):
+                outputs = run_plan(
+                    graph,
+                    plan,
+                    inputs_of(group),
+                    times,
+                    batch=size,
+                    ops=NUMPY,
+                    parameters=graph.parameters,
+                )
+            for name, result in results.items():
+                result[group] = outputs[name].swapaxes(0, 1)
+
+        self._for_each_group(run_group, _groups(batch, plan))
 
 
-def _key(times: Mapping[str, Times]) -> _TimesKey:
-    return tuple((name, tuple(values.tolist())) for name, values in times.items())
+def _groups(batch: int, plan: Plan) -> list[slice]:
+    """Even groups of sequences."""
+    is_recurrent = any(stage.is_recurrence for stage in plan.stages)
+    longest = max((len(times) for times, _ in plan.times.values()), default=1)
+    most = max(1, (_RECURRENT_GROUP_FRAMES if is_recurrent else _GROUP_FRAMES) // longest)
+    count = -(-batch // most)
+    return [slice(batch * i // count, batch * (i + 1) // count) for i in range(count)]
 
 
-def _plan_for(graph: Graph, *keys: _TimesKey) -> list[Step]:
-    inputs, outputs = ({name: np.array(times, np.int64) for name, times in key} for key in keys)
-    return make_plan(graph, inputs, outputs)
-
-
-def _even_groups(size: int, most: int) -> list[slice]:
-    count = -(-size // max(1, most))
-    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
-
-
-def _read_only(times: Times, values: Floats) -> Frames:
-    values.flags.writeable = False
-    return Frames(times, values)
-
-
-def _run(steps: Iterable[Step], scope: Scope) -> None:
-    with np.errstate(all="ignore"):
-        for step in steps:
-            values = step.node.evaluate(step.times, step.source_times, scope)
-            scope.frames[step.name] = _read_only(step.times, values)
-            for name in step.last_reads:
-                del scope.frames[name]
+def _whole_number(name: str, value: int, *, least: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
+    if not least <= number < 2**31:
+        raise ValueError(f"{name} must be at least {least} and below 2^31, but is {number}")
+    return number

@@ -1,81 +1,91 @@
-"""Which frames of which nodes the outputs need."""
+"""The order in which to compute the frames that the outputs need."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
 
-from chaincore.kaldi._nnet._descriptors import Known
-from chaincore.kaldi._nnet._frames import Mask, Times
-from chaincore.kaldi._nnet._graph import Graph, Node
-
-_NO_TIMES: Times = np.zeros(0, np.int64)
-# Each node may double the frames that the one before it must give.
-_MOST_CONTEXT = 1 << 16
+from chaincore.kaldi._nnet._frames import Mask, Times, TimeSet
+from chaincore.kaldi._nnet._graph import Graph
+from chaincore.kaldi._nnet._trace import TimeSets, known_in, needed
 
 
 class Step(NamedTuple):
+    """One call of a node's layer."""
+
     name: str
-    node: Node
     times: Times
+    used: Mask
     source_times: Times
-    last_reads: list[str]  # nodes that no later step reads
 
 
-def make_plan(
-    graph: Graph, input_times: Mapping[str, Times], output_times: Mapping[str, Times]
-) -> list[Step]:
-    """IfDefined and convolutions take some frames only if the inputs allow it.
+class Stage(NamedTuple):
+    """One step of a node, or the many steps of the nodes of a recurrence."""
 
-    So trace all that might be read, find how much of that can be computed, and trace again.
-    """
-    most = sum(map(len, [*input_times.values(), *output_times.values()])) + _MOST_CONTEXT
-    required = _trace(graph, output_times, most, lambda _, times: np.zeros(len(times), bool))
-    for name in graph.input_dims:
-        _check_input(name, required[name], input_times[name])
-
-    wanted = _trace(graph, output_times, most, lambda _, times: np.ones(len(times), bool))
-    computable = dict(input_times)
-
-    def known(name: str, times: Times) -> Mask:
-        return np.isin(times, computable[name])
-
-    for name, node in graph.nodes.items():
-        computable[name] = wanted[name][node.defined(wanted[name], known)]
-    needed = _trace(graph, output_times, most, known)
-
-    steps, read_later = [], set(output_times)
-    for name, node in reversed(graph.nodes.items()):
-        if name in read_later:
-            last_reads = list(set(node.dependencies()) - read_later)
-            read_later.update(last_reads)
-            times = needed[name]
-            steps.append(Step(name, node, times, node.source_times(times, known), last_reads))
-    return steps[::-1]
+    steps: list[Step]
+    is_recurrence: bool
+    sources: set[str]  # the nodes of earlier stages that it reads
+    results: set[str]  # its own nodes that later stages read, or that are outputs
+    last_reads: set[str]  # the sources that no later stage reads
 
 
-def _trace(
-    graph: Graph, output_times: Mapping[str, Times], most: int, known: Known
-) -> dict[str, Times]:
-    """The times at which each node is read, from the outputs back to the inputs."""
-    read = defaultdict(lambda: _NO_TIMES, {name: np.unique(t) for name, t in output_times.items()})
-    for name, node in reversed(graph.nodes.items()):
-        for source, times in node.reads(node.source_times(read[name], known), known):
-            read[source] = np.union1d(read[source], times)
-            if len(read[source]) > most:
-                raise ValueError(
-                    f"the model's context at {source!r} is past the limit of {_MOST_CONTEXT} frames"
-                )
+class Plan(NamedTuple):
+    stages: list[Stage]
+    times: TimeSets  # of each node that has any frames
+
+
+def make_plan(graph: Graph, inputs: TimeSets, outputs: TimeSets) -> Plan:
+    """inputs: the times given, for every input of the graph. outputs: the times wanted."""
+    times = {name: read for name, read in needed(graph, inputs, outputs).items() if len(read.times)}
+    stages, read_later = [], set(outputs)
+    for stage in reversed(graph.stages):
+        if not (names := [name for name in stage if name in times]):
+            continue
+        is_recurrence = graph.is_recurrence(stage)
+        calls = _schedule(graph, names, times) if is_recurrence else [(stage[0], times[stage[0]])]
+        steps = [Step(name, *at, graph.nodes[name].source_times(at.times)) for name, at in calls]
+        sources = {s for name in names for s in graph.nodes[name].dependencies if s in times}
+        sources.difference_update(names)
+        results = read_later.intersection(names)
+        stages.append(Stage(steps, is_recurrence, sources, results, sources - read_later))
+        read_later |= sources
+    return Plan(stages[::-1], times)
+
+
+def _schedule(graph: Graph, names: list[str], times: TimeSets) -> Iterator[tuple[str, TimeSet]]:
+    """The frames of a recurrence, each after those that it reads, and as many at once as may be."""
+    sorter = TopologicalSorter(_frames_read(graph, names, times))
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        name, time = error.args[1][0]
+        raise ValueError(f"node {name!r} needs its own value at t = {time}") from None
+    while ready := sorter.get_ready():
+        by_node = defaultdict(list)
+        for name, time in ready:
+            by_node[name].append(time)
+        for name, of_node in by_node.items():
+            at = np.array(sorted(of_node), np.int64)
+            yield name, TimeSet(at, times[name].has(at))
+        sorter.done(*ready)
+
+
+def _frames_read(
+    graph: Graph, names: list[str], times: TimeSets
+) -> Mapping[tuple[str, int], list[tuple[str, int]]]:
+    """For each (node, time) of a recurrence, those of the recurrence that it reads."""
+    read: dict[tuple[str, int], list[tuple[str, int]]] = {
+        (name, time): [] for name in names for time in times[name].times.tolist()
+    }
+    for name in names:
+        node = graph.nodes[name]
+        readers = times[name].times.repeat(len(node.layer.offsets))
+        # A step computes all sequences, even those that will not use it.
+        for source, at, used in node.reads(TimeSet.of(times[name].times), known_in(times)):
+            rows = used.any(axis=1)
+            for reader, time in zip(readers[rows].tolist(), at[rows].tolist(), strict=True):
+                if (source, time) in read:
+                    read[name, reader].append((source, time))
     return read
-
-
-def _check_input(name: str, required: Times, given: Times) -> None:
-    if len(missing := np.setdiff1d(required, given)) == 0:
-        return
-    if len(given) == 0:
-        raise ValueError(f"the model needs the input {name!r}, which the eg lacks")
-    raise ValueError(
-        f"the model needs {name!r} from t = {required[0]} to {required[-1]}, but the eg, which has"
-        f" it from {given.min()} to {given.max()}, lacks t = {missing[0]}"
-    )
