@@ -63,6 +63,6 @@ else:
 
     def __getattr__(name: str) -> object:
         """Loads a subpackage when it is first used."""
-        if name in ("conv", "jax", "kaldi", "prepare", "torch"):
+        if name in ("conv", "decode", "jax", "kaldi", "prepare", "torch"):
             return _importlib.import_module(f"chaincore.{name}")
         raise AttributeError(f"module 'chaincore' has no attribute {name!r}")

@@ -48,7 +48,7 @@ def parse_source(source: FstSource, acceptor: bool | None) -> _core._FstArrays:
     if hasattr(source, "write_to_string"):
         return parse_source(source.write_to_string(), acceptor)
     if "kaldifst" in type(source).__module__:
-        return parse_source(_binary_form(cast(_KaldifstObject, source)), acceptor)
+        return parse_source(binary_form(cast(_KaldifstObject, source)), acceptor)
     if hasattr(source, "read") and isinstance(source.read(0), bytes):
         with _naming(getattr(source, "name", "the stream")):
             return parse_source(source.read(), acceptor)
@@ -63,7 +63,7 @@ def _naming(name: object) -> Iterator[None]:
         raise FormatError(f"{name}: {error}") from None
 
 
-def _binary_form(graph: _KaldifstObject) -> bytes:
+def binary_form(graph: _KaldifstObject) -> bytes:
     """kaldifst writes it only to files."""
     with tempfile.NamedTemporaryFile() as file:
         if not graph.write(file.name):
