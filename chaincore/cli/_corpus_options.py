@@ -6,17 +6,26 @@ from pathlib import Path
 
 import click
 
+from chaincore._corpus.audio import Recordings
 from chaincore._corpus.cluster import Cluster
 from chaincore._corpus.corpus import Corpus, Failure
 from chaincore._corpus.patterns import expand_pattern
 from chaincore._corpus.utterances import OutputFile, Part
+from chaincore._extras import import_extra
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._overwrites import OverwriteGuard
+from chaincore.kaldi import ChainModel, DataFolder
 from chaincore.kaldi._specifier import has_table_prefix
 
 Command = Callable[..., None]
 
 _OPTIONS = (
+    click.option(
+        "--extractor", metavar="DIR", help="The i-vector extractor, if it is not with the model."
+    ),
+    click.option(
+        "--mfcc-config", metavar="FILE", help="The features' config, if it is not with the model."
+    ),
     click.option("--allow-commands", is_flag=True, help="Run the commands found in scp files."),
     click.option(
         "--num-threads", type=click.IntRange(1, 4096), help="For each job.  [default: all cores]"
@@ -30,7 +39,7 @@ _MOST_NAMES = 100
 
 
 def corpus_options(command: Command) -> Command:
-    """Adds `allow_commands`, `num_threads`, `jobs` and `scheduler`."""
+    """Adds the options that `open_corpus` takes, all but `model`."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -45,11 +54,19 @@ def open_corpus(
     num_threads: int | None,
     jobs: int,
     scheduler: str | None,
+    extractor: str | None = None,
+    mfcc_config: str | None = None,
 ) -> Corpus:
     """`arguments` name tables of outputs, or data folders for the folder `model` to run on."""
     parts: list[Part] = []
     from_standard_input = 0
+    chain_model = None
     for argument in arguments:
+        if is_data_folder(argument):
+            data = open_data(argument, guard, allow_commands)
+            chain_model = chain_model or open_chain_model(model, guard, extractor, mfcc_config)
+            parts += Recordings(chain_model, data).parts(jobs)
+            continue
         is_numpy = argument.endswith((".npz", ".npy")) and not has_table_prefix(argument)
         for source in expand_pattern(argument, allow_commands):
             watched = guard.watch(source)
@@ -60,7 +77,38 @@ def open_corpus(
         raise click.UsageError("only one argument can be read from standard input")
     if from_standard_input and cluster:
         raise click.UsageError("--jobs and --scheduler cannot read standard input")
-    return Corpus(parts, num_threads, cluster)
+    return Corpus(parts, num_threads, cluster, chain_model.frame_shift if chain_model else None)
+
+
+def is_data_folder(argument: str) -> bool:
+    """A folder, or its wav.scp, with or without `scp:`."""
+    return Path(argument).is_dir() or Path(argument.removeprefix("scp:")).name == "wav.scp"
+
+
+def open_data(
+    argument: str, guard: OverwriteGuard, allow_commands: bool, encoding: str = "utf-8"
+) -> DataFolder:
+    data = DataFolder(
+        argument.removeprefix("scp:"), allow_commands=allow_commands, encoding=encoding
+    )
+    if not data:
+        raise click.ClickException(f"{argument} has no utterances")
+    for file in data._inputs():
+        guard.check(file)
+    return data
+
+
+def open_chain_model(
+    folder: str | None, guard: OverwriteGuard, extractor: str | None, mfcc_config: str | None
+) -> ChainModel:
+    if folder is None:
+        raise click.UsageError("only a Kaldi or Vosk model can be run on a data folder's audio")
+    for module in "soundfile", "kaldi_native_fbank", "soxr":
+        import_extra(module, extra="audio")  # once here, and not in every worker
+    model = ChainModel.load(folder, extractor=extractor, mfcc_config=mfcc_config)
+    for file in model._inputs():
+        guard.check(file)
+    return model
 
 
 def tell_failures(failures: Mapping[str, Failure], problem: str) -> None:

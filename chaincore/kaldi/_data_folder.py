@@ -8,13 +8,13 @@ import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from chaincore._arrays import Floats
 from chaincore._errors import ChainWarning, FormatError
-from chaincore._pickling import PicklesAsArguments
+from chaincore._pickling import State, contents_of, with_version
 from chaincore.kaldi._audio_files import Span, command_output, open_recording, read_span
-from chaincore.kaldi._input import anchor, is_command, split_offset
+from chaincore.kaldi._input import Name, anchor, is_command, split_offset
 from chaincore.kaldi._script import read_script
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._text_files import read_lines, read_transcripts
@@ -22,7 +22,7 @@ from chaincore.kaldi._text_files import read_lines, read_transcripts
 _LEVELS_ABOVE = 3  # a recipe's top is this far above data/local/train
 
 
-class DataFolder(Mapping[str, tuple[Floats, int]], PicklesAsArguments):
+class DataFolder(Mapping[str, tuple[Floats, int]]):
     """A Kaldi data folder, as a mapping from each utterance's id to `(samples, sample_rate)`.
 
     The samples are a float32 vector in [-1, 1], read when they are asked for, which needs the
@@ -130,31 +130,41 @@ class DataFolder(Mapping[str, tuple[Floats, int]], PicklesAsArguments):
             raise FileNotFoundError(errno.ENOENT, reason, os.fspath(name))
         return open_recording(path, offset)
 
-    def _start_of(self, *paths: str | os.PathLike[str]) -> Path | None:
+    def _start_of(self, *paths: Name) -> Path | None:
         """The first folder from which one of `paths` leads to a file."""
         starts = self._working_directory, self._folder, *self._folder.parents[:_LEVELS_ABOVE]
         # Path.is_file would raise for a command's argument that is too long to be a name.
         found = (s for s in starts for path in paths if os.path.isfile(s / path))  # noqa: PTH113
         return next(found, None)
 
-    def _find(self, name: str | os.PathLike[str]) -> Path | None:
+    def _find(self, name: Name) -> Path | None:
         start = self._start_of(name)
         return None if start is None else start / name
 
-    def _input_files(self) -> Iterator[Path]:
-        """Every file that is read, so that a command can refuse to write over one."""
+    def _inputs(self) -> Iterator[Name]:
+        """Every file and command that is read, so that no output is written over one."""
         yield from (self._script, self._folder / "segments", self._folder / "text")
-        names = (
-            split_offset(name)[0] for name in self._recordings.values() if not is_command(name)
-        )
-        yield from filter(None, map(self._find, names))
+        for location in self._recordings.values():
+            if is_command(location):
+                yield location
+            elif path := self._find(split_offset(location)[0]):
+                yield path
 
-    def _arguments(self) -> dict[str, Any]:
-        return {
-            "folder": str(self._script),
-            "allow_commands": self._allow_commands,
-            "encoding": self._encoding,
-        }
+    def __getstate__(self) -> State:
+        return with_version(
+            {
+                "folder": str(self._script),
+                "allow_commands": self._allow_commands,
+                "encoding": self._encoding,
+                "working_directory": str(self._working_directory),
+            }
+        )
+
+    def __setstate__(self, state: State) -> None:
+        arguments = contents_of(state, self)
+        working_directory = Path(arguments.pop("working_directory"))
+        DataFolder.__init__(self, **arguments)
+        self._working_directory = working_directory
 
 
 def _read_recordings(script: Path, allow_commands: bool) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Tables of matrices."""
+"""Matrices, in tables and in files of their own."""
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from chaincore.kaldi._input import Name
+from chaincore._arrays import as_array
+from chaincore._atomic import open_outputs
+from chaincore.kaldi._input import Name, open_object
+from chaincore.kaldi._output import open_output
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._stream import Stream
 from chaincore.kaldi._table_reader import read_table
-from chaincore.kaldi._table_writer import open_table_writer
+from chaincore.kaldi._table_writer import write_table
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -30,13 +33,43 @@ def write_matrices(
     wspecifier: Name, items: Iterable[tuple[str, ArrayLike]] | Mapping[str, ArrayLike]
 ) -> None:
     """Writes (key, (rows, columns) array) pairs: float64 as it is, all else as float32."""
-    with open_table_writer(wspecifier, encode_matrix) as write:
-        for key, matrix in items.items() if isinstance(items, Mapping) else items:
-            write(key, matrix)
+    write_table(wspecifier, items, encode_matrix)
+
+
+def read_matrix(path: Name) -> Matrix:
+    """Reads a file of one matrix with no key, such as `final.mat` or `global_cmvn.stats`.
+
+    Args:
+        path: A file, `file:offset`, `-` or `command |`; binary or text.
+
+    Returns:
+        (rows, columns) float32, or float64 if stored as binary doubles.
+
+    Raises:
+        FormatError: If the file is damaged, or holds something else.
+    """
+    with open_object(path) as stream:
+        return stream.read_matrix()
+
+
+def write_matrix(path: Name, matrix: ArrayLike, *, binary: bool = True) -> None:
+    """Writes a file of one matrix with no key: float64 as it is, all else as float32.
+
+    Args:
+        path: A file, `-` or `| command`.
+        matrix: (rows, columns).
+        binary: False gives Kaldi's text form.
+
+    Raises:
+        ValueError: If `matrix` is not a 2-D array of reals. No file is changed then.
+    """
+    encoded = encode_matrix(matrix, binary)
+    with open_outputs() as outputs:
+        open_output(outputs, path).write(encoded)
 
 
 def encode_matrix(value: ArrayLike, binary: bool) -> bytes:
-    matrix = np.asarray(value)
+    matrix = as_array(value)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise ValueError(f"expected a 2-D array of reals, got {matrix.dtype} of {matrix.shape}")
     if matrix.size == 0:

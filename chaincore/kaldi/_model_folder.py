@@ -126,6 +126,16 @@ class ModelFolder:
         return self.beside_model(name) or self.beside_model(f"den_fsts/default.{name}")
 
     @property
+    def online_config(self) -> Path | None:
+        return self.beside_model("conf/online.conf") or self.beside_model("online.conf")
+
+    @property
+    def ivector_config(self) -> Path | None:
+        """The options of ivector-extract-online2, which Kaldi's scripts keep with its results."""
+        name = "conf/ivector_extractor.conf"
+        return self.first(name, f"ivectors_*/{name}", f"nnet3/ivectors_*/{name}")
+
+    @property
     def feature_configs(self) -> list[Path]:
         """The configs that the features may be from, the likeliest first.
 

@@ -1,5 +1,6 @@
 """Tables read by key."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
@@ -15,11 +16,16 @@ from chaincore.kaldi._script import Fetcher, read_script
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._stream import Stream
 from chaincore.kaldi._table_reader import read_archive
+from chaincore.kaldi._vectors import read_alignment
 
 
 def read_any(stream: Stream) -> Any:
-    """An eg, an FST or a matrix, told by how it begins."""
+    """An eg, an FST, a matrix, a binary vector or an alignment, told by how it begins."""
     start = stream.peek_bytes(16)
+    if stream.binary and start.startswith((b"FV ", b"DV ")):
+        return stream.read_vector()
+    if re.match(rb"\x04" if stream.binary else rb"\d[\d ]*(\r|\n|$)", start):
+        return read_alignment(stream)
     if start.lstrip().startswith(b"<"):
         return read_example(stream)
     if start.lstrip().startswith((b"[", b"rows=")):
@@ -83,7 +89,7 @@ def index_table(source: Source) -> Table:
 
 
 def open_table(scp: Name, *, allow_commands: bool = False) -> Table:
-    """A mapping from key to matrix, Fst or ChainExample, each read when it is asked for.
+    """A mapping from key to array, Fst or ChainExample, each read when it is asked for.
 
     `scp` is an scp file or a plain archive, as a path or an rspecifier. The mapping pickles.
     `allow_commands` lets the lines of the scp file run commands.

@@ -1,7 +1,7 @@
 """Writes a table to files, standard output or a command."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -35,6 +35,14 @@ def open_table_writer(wspecifier: Name, encode: Encode) -> Iterator[Write]:
     """Gives `write(key, value)` for a table that is written by itself."""
     with open_outputs() as outputs:
         yield add_table(outputs, Destination.parse(wspecifier), encode)
+
+
+def write_table(
+    wspecifier: Name, items: Iterable[tuple[str, Any]] | Mapping[str, Any], encode: Encode
+) -> None:
+    with open_table_writer(wspecifier, encode) as write:
+        for key, value in items.items() if isinstance(items, Mapping) else items:
+            write(key, value)
 
 
 def add_table(outputs: Outputs, destination: Destination, encode: Encode) -> Write:

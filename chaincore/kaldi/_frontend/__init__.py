@@ -1,0 +1,1 @@
+"""From audio to a network's inputs: features, CMVN and online i-vectors."""
