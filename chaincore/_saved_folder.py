@@ -27,8 +27,11 @@ def check_replaceable(folder: FileName, names: Collection[str], *, description: 
         check_writable(path / name)
 
 
-def replace_folder(folder: FileName, files: Mapping[str, bytes], *, description: str) -> None:
-    """The folder itself stays: it may be a working directory or a mount point, and has a mode."""
+def replace_folder(folder: FileName, files: Mapping[str, bytes | None], *, description: str) -> None:
+    """The folder itself stays: it may be a working directory or a mount point, and has a mode.
+
+    A file whose content is None is one that an earlier save may have had, and is removed.
+    """
     check_replaceable(folder, files, description=description)
     target = Path(os.path.realpath(folder))
     with signals_postponed(), ExitStack() as undo:
@@ -37,9 +40,13 @@ def replace_folder(folder: FileName, files: Mapping[str, bytes], *, description:
             undo.callback(_remove_if_empty, missing)
         with open_outputs() as outputs:
             for name, content in files.items():
-                # A link may lead into another experiment's files.
-                outputs.open(Path(folder) / name, follow_link=False).write(content)
+                if content is not None:
+                    # A link may lead into another experiment's files.
+                    outputs.open(Path(folder) / name, follow_link=False).write(content)
         undo.pop_all()
+        for name, content in files.items():
+            if content is None:
+                (target / name).unlink(missing_ok=True)
 
 
 def _remove_if_empty(folder: Path) -> None:
