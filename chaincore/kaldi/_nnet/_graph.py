@@ -1,6 +1,7 @@
 """A network's nodes, and the order in which they can be computed."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -76,6 +77,12 @@ class Graph:
     def stages(self) -> list[list[str]]:
         """The nodes of each recurrence together, and any other alone; each after what it reads."""
         return _strongly_connected(self.nodes)
+
+    @cached_property
+    def read_once(self) -> set[str]:
+        """The nodes that a single reference reads."""
+        readers = Counter(name for node in self.nodes.values() for name in node.dependencies)
+        return {name for name, count in readers.items() if count == 1}
 
     def is_recurrence(self, stage: list[str]) -> bool:
         return len(stage) > 1 or stage[0] in self.nodes[stage[0]].dependencies

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from chaincore.kaldi._nnet._frames import Frames, joined
-from chaincore.kaldi._nnet._layers import Call, Layer
+from chaincore.kaldi._nnet._layers import Call, Layer, in_blocks
 from chaincore.kaldi._nnet._ops import Array, ArrayOps, Indexes
 
 
@@ -33,27 +34,27 @@ class Weighted(Layer):
 
 
 class Affine(Weighted):
-    """weight: (output_dim, time offsets * input_dim)."""
+    """weight: (output_dim, time offsets * input_dim); in a fused graph, the bias may follow."""
 
     def channels(self, source: Frames, call: Call) -> Array:
         # Shift the narrower side in time, unless many products of a frame would go unused.
         narrows = len(self.offsets) > 1 and self.output_dim < self.input_dim
         if narrows and len(source.times) < 1.2 * len(call.times):
             return self._multiply_then_shift(source, call)
-        spliced = joined(self._shifted(source, call), -1, call.ops)
-        return call.ops.linear(spliced, call.parameters["weight"], call.parameters.get("bias"))
+        parts, weight = self._shifted(source, call), call.parameters["weight"]
+        if weight.shape[1] > len(parts) * self.input_dim:
+            parts.append(call.ops.full((*parts[0].shape[:2], 1), 1))
+        return call.ops.linear(joined(parts, -1, call.ops), weight, call.parameters.get("bias"))
 
     def _multiply_then_shift(self, source: Frames, call: Call) -> Array:
         ops, count = call.ops, len(self.offsets)
-        stacked = ops.concat(ops.split(call.parameters["weight"], count, 1), 0)
-        products = ops.split(ops.linear(source.values, stacked, None), count, -1)
+        stacked = call.parameters["weight"].reshape(-1, self.input_dim)
+        products = ops.split(in_blocks(ops.linear(source.values, stacked, None), count), count, -1)
         first, second, *others = (
             Frames(source.times, product).at(call.times + offset, ops)
             for offset, product in zip(self.offsets, products, strict=True)
         )
-        output = first + second
-        for other in others:
-            output = ops.add(output, other)
+        output = reduce(ops.add, others, first + second).reshape(*first.shape[:-1])
         return ops.add(output, call.parameters["bias"]) if "bias" in call.parameters else output
 
 

@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
 import numpy as np
@@ -16,20 +16,13 @@ from chaincore.kaldi._nnet._compile import compile_model
 from chaincore.kaldi._nnet._frames import Floats, Frames, Times
 from chaincore.kaldi._nnet._fusion import fused
 from chaincore.kaldi._nnet._graph import Graph
-from chaincore.kaldi._nnet._ops import NUMPY
+from chaincore.kaldi._nnet._groups import ForEach, GroupRunner, one_by_one
 from chaincore.kaldi._nnet._parameters import lacks_statistics
-from chaincore.kaldi._nnet._plan import Plan
 from chaincore.kaldi._nnet._requests import Context, Planner, UtteranceRequest
-from chaincore.kaldi._nnet._run import run_plan
 from chaincore.kaldi._nnet._stored import StoredModel, parse_model
 from chaincore.kaldi._nnet._trace import MOST_CONTEXT
 
-# Sequences run in groups of about this many frames: enough for BLAS, few enough for the cache.
-_GROUP_FRAMES = 1100
-# A step of a recurrence has only a frame or so of each sequence, so its groups are larger.
-_RECURRENT_GROUP_FRAMES = 4400
-
-_ForEach = Callable[[Callable[[slice], None], list[slice]], None]
+_LONG_CHUNK = 2200  # input frames, where the chunks may be of any length
 
 
 def read_nnet(path: Name) -> "Nnet":
@@ -68,23 +61,18 @@ def _read(path: Name) -> tuple[StoredModel, Graph]:
     return stored, graph
 
 
-def _one_by_one(run: Callable[[slice], None], groups: list[slice]) -> None:
-    for group in groups:
-        run(group)
-
-
 class Nnet:
     """An nnet3 model in test mode, as `read_nnet` gives it. It is safe to share between threads."""
 
     def __init__(
         self,
         graph: Graph,
-        for_each_group: _ForEach = _one_by_one,
+        for_each_group: ForEach = one_by_one,
         *,
         stored: StoredModel | None = None,
     ) -> None:
         self._graph, self._stored = graph, stored
-        self._for_each_group = for_each_group
+        self._groups = GroupRunner(graph, for_each_group)
         self._planner = Planner(graph)
 
     def __repr__(self) -> str:
@@ -141,7 +129,7 @@ class Nnet:
         def inputs_of(group: slice) -> dict[str, Frames]:
             return {name: Frames(x.times, x.values[:, group]) for name, x in inputs.items()}
 
-        self._fill(results, batch, plan, inputs_of, times)
+        self._groups.fill(results, batch, plan, inputs_of, times)
         return results
 
     def compute(
@@ -195,7 +183,7 @@ class Nnet:
                 f"{left + right} frames of context are past the limit of {MOST_CONTEXT}"
             )
         if not _chunks.chunks_matter(graph) and (vectors is None or vectors.ndim == 1):
-            chunk_frames = 2 * _GROUP_FRAMES  # long chunks compute their context less often
+            chunk_frames = _LONG_CHUNK  # long chunks compute their context less often
 
         result = np.empty((-(-len(matrix) // step), graph.output_dims[output]), np.float32)
         for chunks in _chunks.cut(len(result), _chunks.chunk_length(graph, chunk_frames, step)):
@@ -224,43 +212,7 @@ class Nnet:
                 inputs["ivector"] = Frames(np.zeros(1, np.int64), ivectors[None, group])
             return inputs
 
-        self._fill(results, len(first_frames), request.plan, inputs_of, request.outputs)
-
-    def _fill(
-        self,
-        results: Mapping[str, Floats],
-        batch: int,
-        plan: Plan,
-        inputs_of: Callable[[slice], Mapping[str, Frames]],
-        times: Mapping[str, Times],
-    ) -> None:
-        """Fills each (batch, frames, dim) result, a group of sequences at a time."""
-
-        def run_group(group: slice) -> None:
-            graph, size = self._graph, group.stop - group.start
-            with np.errstate(all="ignore"):
-                outputs = run_plan(
-                    graph,
-                    plan,
-                    inputs_of(group),
-                    times,
-                    batch=size,
-                    ops=NUMPY,
-                    parameters=graph.parameters,
-                )
-            for name, result in results.items():
-                result[group] = outputs[name].swapaxes(0, 1)
-
-        self._for_each_group(run_group, _groups(batch, plan))
-
-
-def _groups(batch: int, plan: Plan) -> list[slice]:
-    """Even groups of sequences."""
-    is_recurrent = any(stage.is_recurrence for stage in plan.stages)
-    longest = max((len(times) for times, _ in plan.times.values()), default=1)
-    most = max(1, (_RECURRENT_GROUP_FRAMES if is_recurrent else _GROUP_FRAMES) // longest)
-    count = -(-batch // most)
-    return [slice(batch * i // count, batch * (i + 1) // count) for i in range(count)]
+        self._groups.fill(results, len(first_frames), request.plan, inputs_of, request.outputs)
 
 
 def _whole_number(name: str, value: int, *, least: int) -> int:

@@ -34,7 +34,11 @@ def run_plan(
         if stage.is_recurrence:
             runner.run_recurrence(stage, scope)
         else:
-            scope.frames[stage.steps[0].name] = runner.run_step(stage.steps[0], scope)
+            [step] = stage.steps
+            values = runner.run_step(step, scope)
+            if step.name not in graph.read_once:  # a lone reader may overwrite them
+                values = ops.share(values)
+            scope.frames[step.name] = Frames(step.times, values)
         for name in stage.last_reads:
             del scope.frames[name]
     return {
@@ -49,12 +53,11 @@ class _Runner:
     def __init__(self, graph: Graph, plan: Plan, parameters: Mapping[str, Parameters]) -> None:
         self._graph, self._plan, self._parameters = graph, plan, parameters
 
-    def run_step(self, step: Step, scope: Scope) -> Frames:
+    def run_step(self, step: Step, scope: Scope) -> Array:
         node = self._graph.nodes[step.name]
         source = Frames(step.source_times, _evaluate_source(node, step.source_times, scope))
         parameters = self._parameters.get(node.component or "", {})
-        values = node.layer.propagate(source, Call(scope.ops, parameters, step.times, step.used))
-        return Frames(step.times, scope.ops.share(values))
+        return node.layer.propagate(source, Call(scope.ops, parameters, step.times, step.used))
 
     def run_recurrence(self, stage: Stage, scope: Scope) -> None:
         ops = scope.ops
@@ -64,7 +67,7 @@ class _Runner:
             loose[name].add(Frames(times, ops.share(scope.frames[name].at(times, ops))), ops)
         inner = replace(scope, frames=dict(loose))
         for step in stage.steps:
-            loose[step.name].add(self.run_step(step, inner), ops)
+            loose[step.name].add(Frames(step.times, ops.share(self.run_step(step, inner))), ops)
         for name in stage.results:
             times = self._plan.times[name].times
             scope.frames[name] = Frames(times, ops.share(loose[name].at(times, ops)))

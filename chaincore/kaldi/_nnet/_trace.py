@@ -35,7 +35,7 @@ def needed(graph: Graph, inputs: TimeSets, outputs: TimeSets) -> TimeSets:
     least = required(graph, outputs)
     for name in graph.input_dims:
         _check_input(name, least[name], inputs[name])
-    if not graph.has_optional_reads:
+    if not graph.has_optional_reads or _count(outputs) == 0:
         return least
 
     wanted, span = _wanted(graph, inputs, outputs)

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from chaincore.kaldi import read_nnet
+from chaincore.kaldi._nnet._parameters import parameters_of, with_parameters
+from chaincore.kaldi._nnet._writer import write_model
+from tests.nnet import models, sequence_models
+from tests.nnet.test_reading import ACOUSTIC_MODEL, EG, MODEL, RELU
+from tests.outside import ROOT
+
+FROM_KALDI = [models.STORED_MODEL, sequence_models.STORED_MODEL, ROOT / "chaincore/demo/final.mdl"]
+
+
+def copy(source, target, binary=True):
+    write_model(read_nnet(source)._stored, target, binary=binary)
+    return target
+
+
+@pytest.mark.parametrize("model", FROM_KALDI, ids=lambda path: path.name)
+def test_kaldis_bytes_come_back(tmp_path, model):
+    assert copy(model, tmp_path / "copy").read_bytes() == model.read_bytes()
+
+
+def test_text_keeps_every_bit(tmp_path):
+    text = copy(models.STORED_MODEL, tmp_path / "text", binary=False)
+    expected = read_nnet(models.STORED_MODEL)(EG)["output"]
+    for path in (text, copy(text, tmp_path / "binary")):
+        np.testing.assert_array_equal(read_nnet(path)(EG)["output"], expected)
+
+
+@pytest.mark.parametrize("model", FROM_KALDI, ids=lambda path: path.name)
+def test_kaldi_sees_no_change_between_binary_and_text(tmp_path, model):
+    def as_kaldi_sees(path):
+        program = "nnet3-am-copy" if model.suffix == ".mdl" else "nnet3-copy"
+        return models.kaldi(program, "--binary=false", path, "-").split()
+
+    (tmp_path / "text").write_text(
+        models.kaldi(f"nnet3-{'am-' * (model.suffix == '.mdl')}copy", "--binary=false", model, "-")
+    )
+    for source, forms in ((model, [False]), (tmp_path / "text", [False, True])):
+        expected = as_kaldi_sees(source)
+        for binary in forms:
+            assert as_kaldi_sees(copy(source, tmp_path / "copy", binary)) == expected
+
+
+def test_priors_and_a_topology_of_plain_hmms(tmp_path):
+    (tmp_path / "topo").write_text(
+        "<Topology> <TopologyEntry> <ForPhones> 1 3 </ForPhones> <State> 0 <PdfClass> 0"
+        " <Transition> 0 0.7 <Transition> 1 0.3 </State> <State> 1 </State> </TopologyEntry>"
+        " </Topology>"
+    )
+    model = tmp_path / "model"
+    models.kaldi("gmm-init-mono", tmp_path / "topo", "1", tmp_path / "gmm", tmp_path / "tree")
+    models.initialise(models.chain("affine").replace("output-dim=5", "output-dim=2"), tmp_path)
+    models.kaldi("nnet3-am-init", tmp_path / "gmm", tmp_path / "binary", model)
+    (tmp_path / "counts").write_text("[ 1 3 ]")
+    models.kaldi("nnet3-am-adjust-priors", model, tmp_path / "counts", model)
+    assert copy(model, tmp_path / "copy").read_bytes() == model.read_bytes()
+    text = models.kaldi("nnet3-am-copy", "--binary=false", model, "-")
+    assert "<Triples>" in text
+    assert "[ 0.25 0.75 ]" in text
+    copy(model, tmp_path / "copy", binary=False)
+    assert models.kaldi("nnet3-am-copy", "--binary=false", tmp_path / "copy", "-") == text
+
+
+@pytest.fixture
+def stored(tmp_path):
+    (tmp_path / "model").write_text(ACOUSTIC_MODEL)
+    return read_nnet(tmp_path / "model")._stored
+
+
+def test_new_parameters(stored, tmp_path):
+    write_model(with_parameters(stored, {"norm": {"running_mean": [7]}}), tmp_path / "new")
+    np.testing.assert_allclose(read_nnet(tmp_path / "new")(EG)["output"], 2 * (RELU - 7), atol=1e-5)
+    assert parameters_of(stored.components["norm"])["running_mean"] == [5]
+
+
+@pytest.mark.filterwarnings("ignore:.*have no statistics")
+def test_new_statistics_count(tmp_path):
+    (tmp_path / "model").write_text(MODEL.replace("<Count> 9", "<Count> 0"))
+    statistics = {"running_mean": [5], "running_var": [0.125]}
+    trained = with_parameters(read_nnet(tmp_path / "model")._stored, {"norm": statistics})
+    write_model(trained, tmp_path / "new")
+    np.testing.assert_allclose(read_nnet(tmp_path / "new")(EG)["output"], 2 * (RELU - 5), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [([[1, np.nan]], "not finite"), ([[1, 1e39]], "not finite"), ([1, 2], r"shape \(2,\)")],
+)
+def test_bad_parameters(stored, weight, message):
+    with pytest.raises(ValueError, match=rf"tdnn\.weight .*{message}"):
+        with_parameters(stored, {"tdnn": {"weight": weight}})
