@@ -16,6 +16,11 @@ std::span<double> within(std::vector<double>& states, Window window) {
   return std::span(states).subspan(window.begin, window.size());
 }
 
+double* at_least(std::vector<double>& buffer, size_t size) {
+  if (buffer.size() < size) buffer.resize(size);
+  return buffer.data();
+}
+
 }  // namespace
 
 double normalize_logs(const Kernels& kernels, std::span<double> logs) {
@@ -39,8 +44,11 @@ ExactPass::ExactPass(const ExactModel& model, int32_t length, RowSource rows, Wo
       leak_size_(model.leak > 0 ? size_t{2} * graph_.num_states() : 0),
       frames_(length),
       alpha_(graph_.num_states()),
+      largest_(alpha_),
       occupancy_(alpha_),
-      spare_(alpha_) {}
+      earlier_occupancy_(alpha_),
+      own_share_(leak_size_ / 2),
+      inverse_leaked_sums_(own_share_) {}
 
 double ExactPass::run(const PosteriorSink& sink) {
   std::ranges::copy(model_.log_start.first(first_window_.size()), alpha_.begin());
@@ -76,6 +84,14 @@ double* ExactPass::extend_tape(size_t count) {
   return tape.data() + tape_end_ - count;
 }
 
+ExactPass::Record ExactPass::record_of(const Frame& frame) const {
+  const int32_t first_arc = graph_.first_arc[frame.from.begin];
+  const int32_t num_arcs = graph_.first_arc[frame.from.end] - first_arc;
+  double* leak_shares = worker_.scratch.tape.data() + frame.on_tape;
+  double* terms = leak_shares + leak_size_;
+  return {first_arc, num_arcs, leak_shares, terms, terms + num_arcs};
+}
+
 void ExactPass::save_checkpoint(int32_t t) {
   const std::span<double> alpha = within(alpha_, window_before(t));
   checkpoints_.push_back({t, {alpha.begin(), alpha.end()}});
@@ -97,20 +113,18 @@ void ExactPass::leak_forward(double* shares) {
   const double log_leak_mass =
       std::log(model_.leak) + normalize_logs(worker_.kernels, std::span(shares, size));
 
-  double* from_itself = spare_.data();
   for (int32_t i = 0; i < size; ++i) {
     const double leaking = log_leak_mass + model_.log_init[i];
-    const double largest = std::max({alpha_[i], leaking, kLowestLog});
-    from_itself[i] = alpha_[i] - largest;
-    from_leak[i] = leaking - largest;
-    alpha_[i] = largest;
+    largest_[i] = std::max({alpha_[i], leaking, kLowestLog});
+    own_share_[i] = alpha_[i] - largest_[i];
+    from_leak[i] = leaking - largest_[i];
   }
-  worker_.kernels.exp_in_place(from_itself, size);
+  worker_.kernels.exp_in_place(own_share_.data(), size);
   worker_.kernels.exp_in_place(from_leak, size);
-  double* sums = from_itself;
-  for (int32_t i = 0; i < size; ++i) sums[i] += from_leak[i];
-  worker_.kernels.add_log_and_invert(alpha_.data(), sums, size);
-  for (int32_t i = 0; i < size; ++i) from_leak[i] *= sums[i];
+  for (int32_t i = 0; i < size; ++i) inverse_leaked_sums_[i] = own_share_[i] + from_leak[i];
+  alpha_ = largest_;
+  worker_.kernels.add_log_and_invert(alpha_.data(), inverse_leaked_sums_.data(), size);
+  for (int32_t i = 0; i < size; ++i) from_leak[i] *= inverse_leaked_sums_[i];
 }
 
 void ExactPass::forward_frame(int32_t t) {
@@ -122,30 +136,31 @@ void ExactPass::forward_frame(int32_t t) {
     frame.from = trim_window(graph_, window_before(t), alpha_.data(), length_ - t);
     frame.to = successors_of(graph_, frame.from);
   }
-  const int32_t first = graph_.first_arc[frame.from.begin];
-  const int32_t num_arcs = graph_.first_arc[frame.from.end] - first;
   frame.on_tape = tape_end_;
-  double* shares = extend_tape(leak_size_ + num_arcs + frame.to.size()) + leak_size_;
-  if (leak_size_ > 0) leak_forward(shares - leak_size_);
+  extend_tape(leak_size_ + graph_.first_arc[frame.from.end] - graph_.first_arc[frame.from.begin] +
+              frame.to.size());
+  const auto [first, num_arcs, leak_shares, terms, inverse_sums] = record_of(frame);
+  if (leak_size_ > 0) leak_forward(leak_shares);
 
+  // alpha[j] = largest[j] + ln(sum over the arcs into j of exp(log_term - largest[j]))
   const int32_t *src = graph_.src.data() + first, *dst = graph_.dst.data() + first;
   const int32_t* pdf = graph_.pdf.data() + first;
-  const double *log_weight = graph_.log_weight.data() + first, *alpha = alpha_.data();
+  const double* log_weight = graph_.log_weight.data() + first;
   const float* y = rows_(t);
-  double* largest = spare_.data();
-  std::ranges::fill(within(spare_, frame.to), kLowestLog);
+  double *alpha = alpha_.data(), *largest = largest_.data();
+  double* log_terms = at_least(log_terms_, num_arcs);
+  std::ranges::fill(within(largest_, frame.to), kLowestLog);
   for (int32_t a = 0; a < num_arcs; ++a) {
-    shares[a] = alpha[src[a]] + (y[pdf[a]] + log_weight[a]);
-    largest[dst[a]] = std::max(largest[dst[a]], shares[a]);
+    log_terms[a] = alpha[src[a]] + (y[pdf[a]] + log_weight[a]);
+    largest[dst[a]] = std::max(largest[dst[a]], log_terms[a]);
   }
-  for (int32_t a = 0; a < num_arcs; ++a) shares[a] -= largest[dst[a]];
-  worker_.kernels.exp_in_place(shares, num_arcs);
+  for (int32_t a = 0; a < num_arcs; ++a) terms[a] = log_terms[a] - largest[dst[a]];
+  worker_.kernels.exp_in_place(terms, num_arcs);
 
-  double* sums = shares + num_arcs;
-  std::fill_n(sums, frame.to.size(), 0);
-  for (int32_t a = 0; a < num_arcs; ++a) sums[dst[a] - frame.to.begin] += shares[a];
-  worker_.kernels.add_log_and_invert(largest + frame.to.begin, sums, frame.to.size());
-  alpha_.swap(spare_);
+  std::fill_n(inverse_sums, frame.to.size(), 0);
+  for (int32_t a = 0; a < num_arcs; ++a) inverse_sums[dst[a] - frame.to.begin] += terms[a];
+  std::ranges::copy(within(largest_, frame.to), alpha + frame.to.begin);
+  worker_.kernels.add_log_and_invert(alpha + frame.to.begin, inverse_sums, frame.to.size());
 }
 
 // Also sets the occupancies after the last frame.
@@ -173,20 +188,21 @@ void ExactPass::leak_backward(const double* shares) {
 void ExactPass::backward_frame(int32_t t, const PosteriorSink& sink) {
   worker_.poll();
   const Frame& frame = frames_[t];
-  const int32_t first = graph_.first_arc[frame.from.begin];
-  const int32_t num_arcs = graph_.first_arc[frame.from.end] - first;
+  const auto [first, num_arcs, leak_shares, terms, inverse_sums] = record_of(frame);
   const int32_t *src = graph_.src.data() + first, *dst = graph_.dst.data() + first;
-  double* shares = worker_.scratch.tape.data() + frame.on_tape + leak_size_;
+  const int32_t first_state = frame.to.begin;
+  const double* occupancy = occupancy_.data();
+  double *earlier = earlier_occupancy_.data(), *posteriors = at_least(posteriors_, num_arcs);
 
-  double *later = occupancy_.data(), *earlier = spare_.data();
-  const double* inverse_sums = shares + num_arcs;
-  for (int32_t j = 0; j < frame.to.size(); ++j) later[frame.to.begin + j] *= inverse_sums[j];
-  std::ranges::fill(within(spare_, window_before(t)), 0);
-  for (int32_t a = 0; a < num_arcs; ++a) earlier[src[a]] += shares[a] *= later[dst[a]];
-  occupancy_.swap(spare_);
+  std::ranges::fill(within(earlier_occupancy_, window_before(t)), 0);
+  for (int32_t a = 0; a < num_arcs; ++a) {
+    posteriors[a] = terms[a] * (occupancy[dst[a]] * inverse_sums[dst[a] - first_state]);
+    earlier[src[a]] += posteriors[a];
+  }
+  occupancy_.swap(earlier_occupancy_);
 
-  sink(t, std::span(graph_.pdf).subspan(first, num_arcs), shares);
-  if (leak_size_ > 0) leak_backward(shares - leak_size_);
+  sink(t, std::span(graph_.pdf).subspan(first, num_arcs), posteriors);
+  if (leak_size_ > 0) leak_backward(leak_shares);
 }
 
 }  // namespace chaincore

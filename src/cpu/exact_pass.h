@@ -39,8 +39,14 @@ class ExactPass {
  private:
   struct Frame {
     Window from, to;
-    // The leak's shares, then the arcs' shares, then 1 / their sum for each state of `to`.
     size_t on_tape;
+  };
+  // What the forward pass leaves on the tape for a frame.
+  struct Record {
+    int32_t first_arc, num_arcs;
+    double* leak_shares;   // see leak_forward
+    double* terms;         // [arcs]: each arc's part of its destination's alpha, over the largest
+    double* inverse_sums;  // [states of `to`]: 1 / the sum of a state's terms
   };
   // When the tape is full it starts again, and these frames are later recomputed.
   struct Checkpoint {
@@ -50,6 +56,7 @@ class ExactPass {
 
   Window window_before(int32_t t) const { return t == 0 ? first_window_ : frames_[t - 1].to; }
   double* extend_tape(size_t count);
+  Record record_of(const Frame& frame) const;
   void save_checkpoint(int32_t t);
   void replay_last_checkpoint(int32_t end);
 
@@ -69,7 +76,14 @@ class ExactPass {
   size_t tape_end_ = 0;
   std::vector<Frame> frames_;
   std::vector<Checkpoint> checkpoints_;
-  std::vector<double> alpha_, occupancy_, spare_;  // [states], valid within a window
+  // [states], valid within a window.
+  std::vector<double> alpha_;                          // in logs, before the current frame
+  std::vector<double> largest_;                        // of the log terms that a state adds up
+  std::vector<double> occupancy_, earlier_occupancy_;  // after and before the current frame
+  std::vector<double> own_share_;                      // of a leaked alpha, what was there before
+  std::vector<double> inverse_leaked_sums_;
+  // [the current frame's arcs]
+  std::vector<double> log_terms_, posteriors_;
 };
 
 }  // namespace chaincore
