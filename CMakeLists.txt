@@ -28,11 +28,16 @@ function(chaincore_configure target)
 endfunction()
 
 add_library(chaincore STATIC
+  src/align/align.cc
+  src/align/best_path.cc
+  src/align/kept_rows.cc
+  src/align/path_bound.cc
+  src/align/path_graph.cc
+  src/align/trellis.cc
   src/api/arguments.cc
   src/api/supervision.cc
   src/api/totals.cc
   src/cpu/band_pass.cc
-  src/cpu/best_path.cc
   src/cpu/denominator.cc
   src/cpu/exact_pass.cc
   src/cpu/isa.cc
@@ -54,6 +59,7 @@ add_library(chaincore STATIC
   src/graph/band.cc
   src/graph/block_matrix.cc
   src/graph/denominator_graph.cc
+  src/graph/diagonals.cc
   src/graph/extremes.cc
   src/graph/grouped_graph.cc
   src/graph/initial_probs.cc

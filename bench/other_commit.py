@@ -7,9 +7,11 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import chaincore as cc
 from bench.cases import Case, Computation
@@ -49,14 +51,18 @@ class OtherCommit:
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         sys.path.insert(0, str(target))  # which the new process inherits
         try:
-            location = self._process.submit(_location).result()
+            location = self.call(_location)
         finally:
             sys.path.pop(0)
         if location != target:
             raise RuntimeError(f"the peer imported chaincore from {location}, not from {target}")
 
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """Runs a module's function in the process where `chaincore` is the other commit's."""
+        return self._process.submit(function, *arguments).result()
+
     def logprob(self, case: Case) -> float:
-        return self._process.submit(_logprob, case).result()
+        return self.call(_logprob, case)
 
     def seconds(self, case: Case, threads: int) -> float:
-        return self._process.submit(_seconds, case, threads).result()
+        return self.call(_seconds, case, threads)

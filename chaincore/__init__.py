@@ -10,13 +10,13 @@ if _find_spec("chaincore._core") is None:
         "installed copy. Run Python from another folder, or build in place: pip install -e ."
     )
 
+from chaincore._best_paths import align
 from chaincore._core import VERSION as __version__
 from chaincore._denominator_graph import DenominatorGraph
 from chaincore._errors import ChainWarning, DeviceError, FormatError
 from chaincore._execution import build_info
 from chaincore._fst import Fst
 from chaincore._objective import (
-    align,
     compute_chain_objf_and_deriv,
     denominator_forward_backward,
     numerator_forward_backward,
@@ -55,6 +55,7 @@ _publish(globals())
 
 if _typing.TYPE_CHECKING:
     from chaincore import conv as conv
+    from chaincore import decode as decode
     from chaincore import jax as jax
     from chaincore import kaldi as kaldi
     from chaincore import prepare as prepare

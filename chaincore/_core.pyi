@@ -77,6 +77,11 @@ def numerator_forward_backward(
     execution: Execution,
     /,
 ) -> _Scores: ...
-def align(
-    supervision: SupervisionArrays, nnet_output: _Floats, execution: Execution, /
+def find_best_paths(
+    supervision: SupervisionArrays,
+    nnet_output: _Floats,
+    extra_column: _Floats,
+    beam: float,
+    execution: Execution,
+    /,
 ) -> tuple[_Ints, _Scores]: ...

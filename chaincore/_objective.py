@@ -1,15 +1,15 @@
-"""The chain objective, its two halves, and the best path."""
+"""The chain objective and its two halves."""
 
 from numpy.typing import ArrayLike
 
-from chaincore import _calls, _core
+from chaincore import _calls
 from chaincore._arrays import as_lengths
 from chaincore._batch import Batch
 from chaincore._checks import check_type
 from chaincore._denominator_graph import DenominatorGraph
-from chaincore._execution import backend_for, cpu_execution
+from chaincore._execution import backend_for
 from chaincore._options import ChainOptions
-from chaincore._results import Alignment, ChainResult, ForwardBackwardResult
+from chaincore._results import ChainResult, ForwardBackwardResult
 from chaincore._supervision import Supervision
 from chaincore._warnings import describe_failures, describe_positive_objective, warn
 
@@ -113,15 +113,3 @@ def numerator_forward_backward(
         logprob, status = _calls.numerator(backend, arrays, batch.values, view)
     warn(describe_failures(status))
     return ForwardBackwardResult(logprob=logprob, status=status, posteriors=array)
-
-
-def align(sup: Supervision, nnet_output: ArrayLike, *, num_threads: int | None = None) -> Alignment:
-    """The best path through each numerator, given (batch, frames, pdfs) outputs."""
-    check_type("sup", sup, Supervision)
-    batch = Batch(nnet_output, sup)
-    with cpu_execution(num_threads, None) as execution:
-        pdfs, (logprob, status) = _core.align(
-            sup._arrays(batch.values.shape[1]), batch.values, execution
-        )
-    warn(describe_failures(status))
-    return Alignment(logprob=logprob, status=status, pdfs=pdfs)

@@ -83,5 +83,9 @@ std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& sup
 // -1 in padding and where there is no path.
 std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
                                  std::span<int32_t> pdfs, const Execution& execution = {});
+// With a beam: paths that fall so far behind a frame's best may be dropped. A beam that loses every
+// path widens itself.
+std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
+                                 std::span<int32_t> pdfs, const Execution& execution, double beam);
 
 }  // namespace chaincore

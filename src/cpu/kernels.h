@@ -11,6 +11,7 @@
 
 #include "chaincore/execution.h"
 #include "graph/band.h"
+#include "graph/diagonals.h"
 #include "graph/tile_graph.h"
 
 namespace chaincore {
@@ -100,6 +101,15 @@ struct BandFrame {
   const double* log_alpha;  // before the frame
 };
 
+// One frame of Viterbi. Arrays are by state, and have room for a block more on either side.
+struct ViterbiFrame {
+  const Diagonals& diagonals;
+  Window blocks;  // the states to compute: whole blocks
+  const float* y;
+  const double* best;  // before the frame
+  double* next_best;
+};
+
 struct Kernels {
   int vector_lanes;  // floats in a register
   // By width, as in kTileWidths.
@@ -114,6 +124,7 @@ struct Kernels {
   void (*band_forward)(const BandFrame& frame, double* next_log_alpha);
   // Splits each state's occupancy into by_arc[k], over the arc from k states before. Likewise.
   void (*band_backward)(const BandFrame& frame, const double* occupancy, double* const* by_arc);
+  void (*viterbi_frame)(const ViterbiFrame& frame);
 
   template <class T>
   const TileKernels<T>& tile(int width) const {

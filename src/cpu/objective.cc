@@ -5,7 +5,6 @@
 
 #include "api/arguments.h"
 #include "api/totals.h"
-#include "cpu/best_path.h"
 #include "cpu/denominator.h"
 #include "cpu/numerator.h"
 #include "cpu/tiling.h"
@@ -164,22 +163,6 @@ std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& sup
     clear_frames(posteriors, b, 0);
     if (scores[b].status == Status::kOk) add_posteriors(sparse, 1, sequence, posteriors);
     worker.lap(Phase::kOutput);
-  });
-  return scores;
-}
-
-std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
-                                 std::span<int32_t> pdfs, const Execution& execution) {
-  check_supervision(supervision, nnet_output);
-  check_size("pdfs", std::ssize(pdfs), nnet_output.batch * nnet_output.frames);
-  check_execution(execution);
-
-  std::ranges::fill(pdfs, -1);
-  std::vector<SequenceScore> scores(supervision.size());
-  run_tasks(execution, supervision.size(), false, [&](int64_t b, Worker& worker) {
-    scores[b] = find_best_path(supervision, {&nnet_output, b, supervision.lengths[b]},
-                               pdfs.data() + b * nnet_output.frames, worker);
-    worker.lap(Phase::kNumerator);
   });
   return scores;
 }

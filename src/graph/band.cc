@@ -3,28 +3,6 @@
 #include <algorithm>
 
 namespace chaincore {
-namespace {
-
-// Each state's place in an order in which arcs only loop or go forward. Empty if there is none.
-std::vector<int32_t> places_in_a_row(const LogGraph& graph) {
-  std::vector<int32_t> waiting(graph.num_states()), order, places(graph.num_states());
-  for (int32_t arc = 0; arc < graph.num_arcs(); ++arc) {
-    waiting[graph.dst[arc]] += graph.dst[arc] != graph.src[arc];
-  }
-  if (waiting[0] == 0) order.push_back(0);
-  for (size_t place = 0; place < order.size(); ++place) {
-    const int32_t state = order[place];
-    places[state] = static_cast<int32_t>(place);
-    for (int32_t arc = graph.first_arc[state]; arc < graph.first_arc[state + 1]; ++arc) {
-      if (graph.dst[arc] != state && --waiting[graph.dst[arc]] == 0)
-        order.push_back(graph.dst[arc]);
-    }
-  }
-  if (std::ssize(order) < graph.num_states()) return {};
-  return places;
-}
-
-}  // namespace
 
 std::optional<Band> make_band(const LogGraph& graph) {
   const bool has_loop = !std::ranges::equal(graph.src, graph.dst, std::not_equal_to());

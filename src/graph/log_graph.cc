@@ -38,6 +38,7 @@ void renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs
     graph.successors.resize(states);
     graph.log_final.resize(states);
     for (std::vector<int32_t>* array : {&graph.src, &graph.dst, &graph.pdf}) array->resize(arcs);
+    graph.original_arc.resize(arcs);
     graph.log_weight.resize(arcs);
   };
   bool has_epsilon = false;
@@ -65,6 +66,7 @@ void renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs
       const Arc arc = arc_at(a);
       if (std::isinf(arc.cost)) continue;
       const int32_t dst = number(arc.dst);
+      graph.original_arc[kept_arcs] = a;
       graph.src[kept_arcs] = state;
       graph.dst[kept_arcs] = dst;
       graph.pdf[kept_arcs] = arc.label - 1;
@@ -79,6 +81,24 @@ void renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs
 }
 
 }  // namespace
+
+std::vector<int32_t> places_in_a_row(const LogGraph& graph) {
+  std::vector<int32_t> waiting(graph.num_states()), order, places(graph.num_states());
+  for (int32_t arc = 0; arc < graph.num_arcs(); ++arc) {
+    waiting[graph.dst[arc]] += graph.dst[arc] != graph.src[arc];
+  }
+  if (waiting[0] == 0) order.push_back(0);
+  for (size_t place = 0; place < order.size(); ++place) {
+    const int32_t state = order[place];
+    places[state] = static_cast<int32_t>(place);
+    for (int32_t arc = graph.first_arc[state]; arc < graph.first_arc[state + 1]; ++arc) {
+      if (graph.dst[arc] != state && --waiting[graph.dst[arc]] == 0)
+        order.push_back(graph.dst[arc]);
+    }
+  }
+  if (std::ssize(order) < graph.num_states()) return {};
+  return places;
+}
 
 LogGraph make_log_graph(const FstView& fst) {
   LogGraph graph;

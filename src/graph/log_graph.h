@@ -28,6 +28,7 @@ struct LogGraph {
   std::vector<Window> successors;        // [states], spans the destinations; {kNever, 0} if none
   std::vector<int32_t> frames_to_final;  // [states], the fewest; kNever if there is no way
   std::vector<double> log_final;         // [states]
+  std::vector<int32_t> original_arc;     // [arcs]
   std::vector<int32_t> src, dst, pdf;    // [arcs]
   std::vector<double> log_weight;        // [arcs]
   bool has_epsilon = false;
@@ -40,5 +41,8 @@ LogGraph make_log_graph(const FstView& fst);
 LogGraph make_log_graph(const SupervisionView& supervision, int64_t sequence);
 // The same but for `frames_to_final`, in the memory that `graph` has from earlier calls.
 void renumber_into(LogGraph& graph, const SupervisionView& supervision, int64_t sequence);
+
+// Each state's place in an order in which arcs only loop or go forward. Empty if there is none.
+std::vector<int32_t> places_in_a_row(const LogGraph& graph);
 
 }  // namespace chaincore

@@ -1,5 +1,6 @@
 #include "chaincore/objective.h"
 
+#include "align/best_path.h"
 #include "api/totals.h"
 #include "python/arrays.h"
 #include "python/bindings.h"
@@ -84,13 +85,15 @@ void bind_objective(py::module_& module) {
         return to_arrays(without_gil(numerator_forward_backward, as_supervision(supervision),
                                      as_nnet_output(nnet_output), as_deriv(posteriors), execution));
       });
-  module.def("align", [](const py::tuple& supervision, const py::array& nnet_output,
-                         const Execution& execution) {
+  module.def("find_best_paths", [](const py::tuple& supervision, const py::array& nnet_output,
+                                   const Array<float>& extra_column, double beam,
+                                   const Execution& execution) {
     const NnetOutput y = as_nnet_output(nnet_output);
-    Array<int32_t> pdfs({y.batch, y.frames});
-    const auto scores = without_gil(align, as_supervision(supervision), y,
-                                    std::span(pdfs.mutable_data(), pdfs.size()), execution);
-    return py::make_tuple(pdfs, to_arrays(scores));
+    Array<int32_t> arcs({y.batch, y.frames});
+    const auto scores = without_gil(find_best_paths, as_supervision(supervision), y,
+                                    std::span(extra_column.data(), extra_column.size()), beam,
+                                    std::span(arcs.mutable_data(), arcs.size()), execution);
+    return py::make_tuple(arcs, to_arrays(scores));
   });
 }
 

@@ -18,13 +18,6 @@ struct BandTerms {
   Doubles largest;  // never -inf, so that subtracting it gives no NaN
 };
 
-CHAINCORE_INLINE Doubles outputs_at(const float* y, const int32_t* pdfs) {
-  Vector<float, kBandLanes> values;
-  CHAINCORE_UNROLL
-  for (int i = 0; i < kBandLanes; ++i) values[i] = y[pdfs[i]];
-  return __builtin_convertvector(values, Doubles);
-}
-
 // Calls step(j, terms) for each register of the window's states.
 template <class Step>
 CHAINCORE_INLINE void for_each_band_register(const BandFrame& frame, Step step) {

@@ -6,6 +6,7 @@
 #include "cpu/simd/emissions.h"
 #include "cpu/simd/forward.h"
 #include "cpu/simd/rows.h"
+#include "cpu/simd/viterbi.h"
 
 namespace chaincore::CHAINCORE_ISA {
 namespace {
@@ -35,10 +36,11 @@ constexpr std::array kTiles = {kTile<T, kTileWidths[I]>...};
 }  // namespace
 
 extern constinit const Kernels kernels = {
-    kVectorLanes, {kTiles<float, 0, 1, 2, 3>, kTiles<double, 0, 1, 2>},
-    sum_squares,  largest_output,
-    exp_in_place, add_log_and_invert,
-    band_forward, band_backward,
+    kVectorLanes,  {kTiles<float, 0, 1, 2, 3>, kTiles<double, 0, 1, 2>},
+    sum_squares,   largest_output,
+    exp_in_place,  add_log_and_invert,
+    band_forward,  band_backward,
+    viterbi_frame,
 };
 
 }  // namespace chaincore::CHAINCORE_ISA

@@ -68,6 +68,24 @@ CHAINCORE_INLINE void store(T* to, V value, int64_t count = sizeof(V) / sizeof(T
   std::memcpy(to, &value, count * sizeof(T));
 }
 
+CHAINCORE_INLINE Doubles widen(Vector<float, kRegisterLanes<double>> values) {
+#ifdef __AVX512F__
+  return _mm512_maskz_cvtps_pd(0xff, values);  // GCC 12 would convert each half on its own
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(values);
+#else
+  return __builtin_convertvector(values, Doubles);
+#endif
+}
+
+// y[pdfs[i]] in lane i.
+CHAINCORE_INLINE Doubles outputs_at(const float* y, const int32_t* pdfs) {
+  Vector<float, kRegisterLanes<double>> values;
+  CHAINCORE_UNROLL
+  for (int i = 0; i < kRegisterLanes<double>; ++i) values[i] = y[pdfs[i]];
+  return widen(values);
+}
+
 // Calls step(first, count) over `size` elements, N at a time. Only the last count is not constant.
 template <int N, class Step>
 CHAINCORE_INLINE void in_steps(int64_t size, Step step) {
