@@ -48,8 +48,12 @@ def _read_json(path: Path) -> dict[str, int]:
         raise FormatError(f"{path} is not JSON: {error}") from None
     if isinstance(tokens, list) and all(isinstance(token, str) for token in tokens):
         return _as_vocabulary(path, [(token, column) for column, token in enumerate(tokens)])
-    if not isinstance(tokens, dict) or any(type(column) is not int for column in tokens.values()):
-        raise FormatError(f'{path}: expected one vocabulary, as {{"TOKEN": COLUMN, ...}}')
+    expected = f'{path}: expected one vocabulary, as {{"TOKEN": COLUMN, ...}}'
+    if not isinstance(tokens, dict):
+        raise FormatError(expected)
+    for token, column in tokens.items():
+        if type(column) is not int:
+            raise FormatError(f"{expected}, but {token!r} has {column!r:.40}")
     return tokens
 
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-_WORD_START = "\u2581"  # SentencePiece's mark
+WORD_START = "\u2581"  # SentencePiece's mark
 _MOST_SPELLINGS = 8
 # Unicode calls these punctuation, but they are read aloud.
 _SPOKEN_SIGNS = frozenset("#%&@\u00a7\u2030")
@@ -18,8 +18,8 @@ class TokenSpeller:
         self._tokens = {token for token in tokens if isinstance(token, str)}
         self._longest = max(map(len, self._tokens), default=0)
         self._characters = {c for token in self._tokens if token[:1] not in "<[" for c in token}
-        marks_words = any(token.startswith(_WORD_START) for token in self._tokens)
-        self._prefix = _WORD_START if marks_words else ""
+        marks_words = any(token.startswith(WORD_START) for token in self._tokens)
+        self._prefix = WORD_START if marks_words else ""
 
     def spellings(self, word: str) -> list[Spelling]:
         """The ways with the fewest tokens, among which the outputs will choose.
