@@ -19,7 +19,7 @@ def read_only(array: _Array) -> _Array:
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """A view where possible. Also takes a tensor that has a gradient, or a type NumPy lacks."""
+    """Converts without a copy where possible. Tensors may have a gradient, or be bfloat16."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         if values.is_floating_point() and values.element_size() < 4:
@@ -28,7 +28,7 @@ def as_array(values: Any) -> NDArray[Any]:
 
 
 def as_int32(name: str, values: ArrayLike) -> Ints:
-    """A copy, refused unless every value is a whole number that fits."""
+    """Copies to int32, and raises unless every value is a whole number that fits."""
     given = as_array(values)
     if given.dtype.kind not in "iuf":
         raise TypeError(f"{name} must be whole numbers, not {given.dtype}")
@@ -40,7 +40,7 @@ def as_int32(name: str, values: ArrayLike) -> Ints:
 
 
 def as_float32(values: ArrayLike) -> Floats:
-    """A contiguous copy. What is too large becomes infinite, for the caller to judge."""
+    """Copies to contiguous float32. Values that overflow become infinite, without a warning."""
     with np.errstate(over="ignore"):
         return as_array(values).astype(np.float32, order="C")
 

@@ -1,10 +1,10 @@
 """The one place that decides how an output is written.
 
-| The name leads to                                | It is                                    |
+| If the output's name leads to                    | then the output is                       |
 | an open descriptor, such as /dev/stdout          | written there, so that `>> log` appends  |
 | a device or a pipe                               | written in place                         |
 | a file that is read-only                         | refused                                  |
-| any other file, or nothing                       | drafted, and replaced with the others    |
+| any other file, or nothing                       | written to a draft, which is renamed     |
 """
 
 import errno
@@ -33,7 +33,7 @@ class Outputs:
         self.drafts: list[Draft] = []
 
     def open(self, path: FileName, *, follow_link: bool = True) -> BinaryIO:
-        """Without `follow_link`, a symbolic link is itself replaced."""
+        """Opens an output. Without `follow_link`, a symbolic link is replaced, not its target."""
         name = os.fspath(path)
         with blaming(name):
             if not follow_link and Path(name).is_symlink():
@@ -56,7 +56,7 @@ class Outputs:
 
 @contextmanager
 def open_outputs() -> Iterator[Outputs]:
-    """The files opened through it appear if the block ends without an error."""
+    """Gives an `Outputs`, whose files all appear if the block ends without an error."""
     with ExitStack() as resources:
         with ExitStack() as streams:
             outputs = Outputs(streams, resources)
@@ -95,7 +95,7 @@ def file_id(path: FileName | int) -> FileId:
 
 
 def descriptor_of(path: FileName) -> int | None:
-    """The descriptor that `path` names, or that has this file open as standard output or error."""
+    """Returns N for a name such as /dev/fd/N, and 1 or 2 for a file that they are redirected to."""
     link = Path(path)
     for _ in range(40):  # as many links as Linux follows
         folder = os.path.realpath(link.parent)
@@ -141,7 +141,7 @@ def _closed_after(file: BinaryIO) -> Iterator[BinaryIO]:
     try:
         yield file
     except BaseException:
-        with suppress(OSError):  # the first error is the one to tell
+        with suppress(OSError):  # so that the first error is the one reported
             file.close()
         raise
     file.close()

@@ -11,7 +11,10 @@ from chaincore._buffers import recycled_empty
 
 
 class Batch:
-    """`values` is (batch, frames, pdfs) float32 with contiguous rows; a view where possible."""
+    """A network's output, converted for the core.
+
+    `values` is (batch, frames, pdfs) float32 with contiguous rows, and is a view where possible.
+    """
 
     def __init__(self, nnet_output: ArrayLike, sequences: Sized | None) -> None:
         is_list = isinstance(nnet_output, list)
@@ -30,7 +33,7 @@ class Batch:
         return np.full(len(self.values), self.values.shape[1], np.int32)
 
     def new_deriv(self, wanted: bool) -> tuple[Floats, Floats] | tuple[None, None]:
-        """An unset array in the caller's shape, and its (batch, frames, pdfs) view."""
+        """Returns an uninitialised array in the caller's shape, and its view as `values` is."""
         if not wanted:
             return None, None
         deriv = recycled_empty(self._shape)
@@ -38,7 +41,10 @@ class Batch:
 
 
 def by_sequence(name: str, output: Any, sequences: Sized | None) -> Any:
-    """Any framework's array as (batch, frames, pdfs). `sequences` gives a matrix its batch size."""
+    """Views any framework's array as (batch, frames, pdfs).
+
+    A 2-D matrix is in Kaldi's row order, and `len(sequences)` is then the batch size.
+    """
     batch, frames, pdfs = _batch_shape(name, output.shape, sequences)
     return output if output.ndim == 3 else output.reshape(frames, batch, pdfs).swapaxes(0, 1)
 

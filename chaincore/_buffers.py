@@ -1,6 +1,7 @@
-"""Large results reuse the memory of results that are gone.
+"""Lets large results reuse the memory of results that have been freed.
 
-A derivative is tens of megabytes. Fresh pages for it cost a tenth of the whole call, or far more.
+A derivative takes tens of megabytes, and getting fresh pages for it costs at least a tenth of the
+whole call.
 """
 
 from collections import deque
@@ -14,7 +15,7 @@ _spare: deque[NDArray[np.float32]] = deque(maxlen=2)  # a deriv and an xent_deri
 
 
 class _Loan:
-    """The base of a result and of all its views. When the last goes, the memory is spare again."""
+    """Owns a result's memory, and makes it spare again when the result and its views are freed."""
 
     def __init__(self, memory: NDArray[np.float32], shape: tuple[int, ...]) -> None:
         self.__array_interface__ = memory[: prod(shape)].reshape(shape).__array_interface__

@@ -38,7 +38,7 @@ def chain_objective(
     deriv: Any,
     xent_deriv: Any,
 ) -> tuple[Sequences, dict[str, float]]:
-    """Also returns the totals of `ChainResult`, from a backend that waits for its results."""
+    """Returns each sequence's scores and, on a backend that waits for them, the batch's totals."""
     calls, execution, graph_of = backend
     fields = calls.compute_chain_objf_and_deriv(
         opts._for_core(), graph_of(den), sup, nnet_output, deriv, xent_deriv, execution
@@ -56,7 +56,7 @@ def denominator(
     lengths: Ints,
     posteriors: Any,
 ) -> tuple[Any, Any]:
-    """The log-probabilities and the statuses."""
+    """Returns each sequence's denominator log-probability and status."""
     calls, execution, graph_of = backend
     logprob, status = calls.denominator_forward_backward(
         graph_of(den), nnet_output, lengths, opts._for_core(), posteriors, execution
@@ -67,7 +67,7 @@ def denominator(
 def numerator(
     backend: Backend, sup: SupervisionArrays, nnet_output: Any, posteriors: Any
 ) -> tuple[Any, Any]:
-    """The log-probabilities and the statuses."""
+    """Returns each sequence's numerator log-probability and status."""
     calls, execution, _ = backend
     logprob, status = calls.numerator_forward_backward(sup, nnet_output, posteriors, execution)
     return logprob, status

@@ -16,10 +16,21 @@ Boundary = Literal["chunk", "utterance"]
 
 
 class DenominatorGraph(PicklesAsArguments):
-    """A `den.fst`, ready to score. Immutable, and safe to share between threads.
+    """The graph of all transcripts, such as Kaldi's `den.fst`, compiled for scoring.
 
-    With `boundary="chunk"` (Kaldi), paths start from `initial_probs` and end anywhere. With
-    `"utterance"` (PyChain, k2), they go from the start state to a final state.
+    It is immutable, safe to share between threads, and can be pickled.
+
+    Args:
+        fst_like: Anything that `Fst.read` takes. Its labels are pdf-id + 1.
+        boundary: With "chunk", as in Kaldi, paths start from `initial_probs` and end anywhere.
+            With "utterance", as in PyChain and k2, they go from the start state to a final state.
+
+    Raises:
+        FormatError: The file is damaged, or is not an FST.
+        ValueError: The graph is empty or has epsilon arcs, or `boundary` is unknown.
+
+    Warns:
+        ChainWarning: `boundary` is "chunk", and the graph looks like a `normalization.fst`.
     """
 
     __slots__ = ("__weakref__", "_boundary", "_compiled", "_fst")
@@ -42,24 +53,27 @@ class DenominatorGraph(PicklesAsArguments):
 
     @property
     def num_states(self) -> int:
+        """The number of states in the FST."""
         return self._fst.num_states
 
     @property
     def num_arcs(self) -> int:
+        """The number of arcs in the FST."""
         return self._fst.num_arcs
 
     @property
     def num_pdfs(self) -> int:
-        """The largest label. Outputs need at least this many columns."""
+        """The number of columns that a network's output needs, which is the largest label."""
         return self._compiled.num_pdfs
 
     @property
     def initial_probs(self) -> NDArray[np.float64]:
-        """(num_states,): where chunks start, and where the leak goes."""
+        """(num_states,) probabilities: where a chunk starts, and where the leak's mass goes."""
         return read_only(self._compiled.initial_probs())
 
     @property
     def boundary(self) -> Boundary:
+        """Where paths start and end: "chunk" or "utterance", as given to the constructor."""
         return self._boundary
 
     def __repr__(self) -> str:

@@ -25,9 +25,10 @@ def blaming(name: str) -> Iterator[None]:
 
 
 class Draft:
-    """Where the file system allows it, a draft has no name, so not even SIGKILL leaves it behind.
+    """A file that is being written, and will replace `target`. `resources` closes and removes it.
 
-    Elsewhere, as on NFS, it is a hidden file. `resources` closes and removes it.
+    Where the file system allows it, a draft has no name, so not even SIGKILL leaves it behind.
+    Elsewhere, as on NFS, it is a hidden file.
     """
 
     def __init__(self, name: str, target: Path, resources: ExitStack) -> None:
@@ -42,7 +43,7 @@ class Draft:
         _copy_permissions(target, descriptor)
 
     def close(self, leftovers: ExitStack) -> Path:
-        """Gives the finished draft's hidden name."""
+        """Closes the finished draft, and returns the hidden name that it now has."""
         if self._is_nameless:
             leftovers.callback(self._path.unlink, missing_ok=True)
             # Python follows the link in /proc only if it is also given a folder's descriptor.

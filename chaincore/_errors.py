@@ -2,7 +2,10 @@
 
 
 class FormatError(ValueError):
-    """A file is damaged, or in a form that chaincore does not read."""
+    """Raised for a file that is damaged, or in a form that chaincore does not read.
+
+    It is a `ValueError`.
+    """
 
 
 class TruncatedError(FormatError):
@@ -10,8 +13,14 @@ class TruncatedError(FormatError):
 
 
 class ChainWarning(UserWarning):
-    """A call went through, but some sequences failed or the inputs look mismatched."""
+    """Warns that a call went through, but some sequences failed or the inputs look mismatched.
+
+    It is a `UserWarning`.
+    """
 
 
 class DeviceError(RuntimeError):
-    """There is no such GPU, a CUDA call failed, or the GPU disagrees with the CPU."""
+    """Raised when a GPU is missing, a CUDA call fails, or a GPU disagrees with the CPU.
+
+    It is a `RuntimeError`.
+    """

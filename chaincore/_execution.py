@@ -11,7 +11,8 @@ from chaincore._denominator_graph import DenominatorGraph
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        # A call takes one out while it runs, since a signal handler may make another call.
+        # A call removes its workspace from this list while it runs, because a signal handler may
+        # start a second call on the same thread.
         self.idle_workspaces: list[_core.Workspace] = []
         self.profile: _core.Profile | None = None
 
@@ -68,7 +69,13 @@ def _check_counts(num_threads: int | None, scratch_budget: int | None) -> None:
 
 
 def build_info() -> dict[str, Any]:
-    """The version, the instruction sets in use and available, the default threads, and CUDA."""
+    """Describes this build of chaincore, and what it uses on this machine.
+
+    Returns:
+        A dict with the keys `version`; `isa`, the instruction set in use; `available_isas`, those
+        that the processor can run; `num_threads`, the default number of threads; and `cuda`,
+        whether the CUDA back end was built.
+    """
     return {
         "version": _core.VERSION,
         "isa": _core.default_isa(),

@@ -25,9 +25,9 @@ _FINAL_DTYPE = np.dtype([("state", "i4"), ("cost", "f4")])
 
 
 class Fst(PicklesAsArguments):
-    """An immutable acceptor whose labels are pdf-id + 1 and whose weights are costs, -ln(w).
+    """An immutable weighted acceptor, whose labels are pdf-id + 1 and whose weights are costs.
 
-    Make one with `Fst.read` or `Fst.from_arcs`. Of a transducer, it keeps the input labels.
+    A cost is -ln(probability). Make an `Fst` with `read`, `from_arcs` or `from_k2`.
     """
 
     __slots__ = ("_arcs", "_final_costs", "_start")
@@ -49,11 +49,21 @@ class Fst(PicklesAsArguments):
 
     @classmethod
     def read(cls, source: FstLike, *, acceptor: bool | None = None) -> Fst:
-        """Reads OpenFst binary or `fstprint` text, plain or gzipped.
+        """Reads an FST from OpenFst's binary format or `fstprint`'s text, plain or gzipped.
 
-        `source` is a path, "file.ark:offset", bytes, a binary file, or a graph of pynini,
-        pywrapfst or kaldifst. `acceptor` says whether a text's fourth column is a cost, for the
-        rare text that does not show it.
+        Args:
+            source: A path, "file.ark:offset", bytes, a binary file, an `Fst`, or a graph of
+                pynini, pywrapfst or kaldifst.
+            acceptor: Whether a text's fourth column is a cost (True) or an output label (False).
+                It is needed only for the rare text that could be either.
+
+        Returns:
+            The FST. A transducer keeps its input labels, and loses its output labels.
+
+        Raises:
+            FormatError: The data is damaged, or in a format that is not supported.
+            OSError: The file cannot be read.
+            TypeError: `source` is none of the above.
         """
         if isinstance(source, Fst):
             return source
@@ -67,7 +77,20 @@ class Fst(PicklesAsArguments):
         *,
         start: int = 0,
     ) -> Fst:
-        """`arcs` are (src, dst, label, cost) rows in any order, and `finals` is {state: cost}."""
+        """Makes an FST from a list of its arcs.
+
+        Args:
+            arcs: (src, dst, label, cost) rows in any order, or another FST's `arcs`.
+            finals: {state: cost} for the final states.
+            start: The start state.
+
+        Returns:
+            The FST, whose states run from 0 to the highest that is named.
+
+        Raises:
+            ValueError: A state or a label is negative or not whole, or a cost is NaN or -inf.
+            TypeError: `finals` is not a mapping.
+        """
         if not isinstance(finals, Mapping):
             raise TypeError(f"finals must be {{state: cost}}, not {type(finals).__name__}")
         final_states = np.empty(len(finals), _FINAL_DTYPE)
@@ -78,42 +101,60 @@ class Fst(PicklesAsArguments):
 
     @classmethod
     def from_k2(cls, fsa: Any) -> Fst:
-        """One `k2.Fsa`, or its `as_dict()`. Its labels are pdfs, and its scores log-weights.
+        """Converts one of k2's graphs, without importing k2.
 
-        An arc labelled -1 becomes a final weight. The states keep their numbers.
+        Args:
+            fsa: One `k2.Fsa`, or its `as_dict()`, whose labels are pdf-ids.
+
+        Returns:
+            A copy with the same state numbers. Labels are 1 higher, costs are minus the scores,
+            and an arc labelled -1 has become a final cost.
+
+        Raises:
+            ValueError: `fsa` is an `FsaVec`, or has a label below -1.
+            TypeError: `fsa` is not one of k2's graphs.
         """
         return cls.from_arcs(*convert_k2(fsa))
 
     @property
     def start(self) -> int:
-        """-1 if there is none."""
+        """The start state, or -1 if there is none."""
         return self._start
 
     @property
     def num_states(self) -> int:
+        """The number of states."""
         return len(self._final_costs)
 
     @property
     def num_arcs(self) -> int:
+        """The number of arcs."""
         return len(self._arcs)
 
     @property
     def arcs(self) -> NDArray[np.void]:
-        """A read-only array with the fields src, dst, label and cost, sorted by src."""
+        """A read-only (num_arcs,) array with the fields src, dst, label and cost, sorted by src."""
         return self._arcs
 
     @property
     def finals(self) -> dict[int, float]:
-        """{state: cost} for the final states."""
+        """The final states and their costs, as {state: cost}."""
         states = np.flatnonzero(np.isfinite(self._final_costs))
         return dict(zip(states.tolist(), self._final_costs[states].tolist(), strict=True))
 
     def to_bytes(self) -> bytes:
-        """An OpenFst `vector` file, each arc's output label equal to its input label."""
+        """Returns the FST as an OpenFst `vector` file, with output labels equal to its labels."""
         return _core.serialize_fst((self._start, self._arcs, self._final_costs))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_bytes()`, gzipped if the name ends in .gz."""
+        """Writes the FST in OpenFst's binary format. The file appears whole or not at all.
+
+        Args:
+            path: Where to write. The file is gzipped if its name ends in ".gz".
+
+        Raises:
+            OSError: The file cannot be written, or is read-only.
+        """
         contents = self.to_bytes()
         with atomic_write(path) as file:
             file.write(gzip.compress(contents) if Path(path).suffix == ".gz" else contents)

@@ -64,7 +64,7 @@ def _naming(name: object) -> Iterator[None]:
 
 
 def binary_form(graph: _KaldifstObject) -> bytes:
-    """kaldifst writes it only to files."""
+    """Returns the graph as OpenFst's bytes, through a file, since kaldifst writes only to files."""
     with tempfile.NamedTemporaryFile() as file:
         if not graph.write(file.name):
             raise OSError(f"kaldifst could not write its graph to {file.name}")

@@ -1,4 +1,4 @@
-"""Unpacks gzip data, and stops where a little of it expands without end."""
+"""Unpacks gzip data, and refuses data that expands far more than real files do."""
 
 import gzip
 import io
@@ -9,9 +9,10 @@ from typing import IO
 
 from chaincore._errors import FormatError
 
-# Graphs, egs and models seldom shrink ten times, and a run of one byte 1,000 times.
+# Graphs, egs and models seldom compress by more than 10 times, and a repeated byte by 1,000 times.
 _MOST_EXPANSION = 100
-# So many bytes may expand more: a file's first, and each object's, which may be all zeros.
+# The limit applies only after this many unpacked bytes, of a file or of one object in it. An object
+# is allowed more, because a real matrix may be all zeros.
 _FREE_AT_START = 1 << 20
 _FREE_IN_AN_OBJECT = 1 << 26
 _BLOCK = 1 << 18
@@ -40,7 +41,7 @@ class Gunzipped(io.BufferedIOBase):
         self._count, self._free = 0, _FREE_AT_START
 
     def begin_object(self) -> None:
-        """Counts afresh: an archive's entries need not be in memory together."""
+        """Restarts the count of bytes, since an archive's entries are not in memory together."""
         self._count = self._packed.count = 0
         self._free = _FREE_IN_AN_OBJECT
 
@@ -59,7 +60,7 @@ class Gunzipped(io.BufferedIOBase):
         return data
 
     def read(self, size: int | None = -1) -> bytes:
-        """With no size, all the rest as one object. With one, perhaps fewer bytes."""
+        """Reads at most `size` bytes or, with no size, all the rest, which counts as one object."""
         if size is not None and size >= 0:
             return self.read1(size)
         self.begin_object()

@@ -14,8 +14,8 @@ class _KeyTable:
     """Keys are never used twice, and do not keep their objects alive."""
 
     def __init__(self) -> None:
-        self._keys = count(2)  # a compiler takes 0 and 1 for constants
-        # Every eg that is read adds one, and a WeakValueDictionary takes twice as long.
+        self._keys = count(2)  # tracing compilers specialise on the values 0 and 1
+        # Every eg that is read adds an entry, and a WeakValueDictionary would take twice as long.
         self._references: dict[int, weakref.ref[Any]] = {}
 
     def add(self, value: object) -> int:

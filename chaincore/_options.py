@@ -10,17 +10,23 @@ from chaincore._pickling import PicklesAsArguments
 
 @dataclass(frozen=True, kw_only=True)
 class ChainOptions(PicklesAsArguments):
-    """Kaldi's chain options, with Kaldi's defaults.
+    """The settings of the objective, with Kaldi's names and defaults. Immutable.
 
     Attributes:
         l2_regularize: Scales the penalty on the squared outputs.
         leaky_hmm_coefficient: The share of the denominator's mass that jumps to the initial
-            probabilities on each frame; at least 0 and below 1. Recipes use 0.1.
+            probabilities on each frame; at least 0 and below 1. Kaldi's recipes use 0.1.
         out_of_range_regularize: Scales the penalty on outputs beyond +-30.
         xent_regularize: Scales the cross-entropy objective in the training losses.
-        boost: The denominator sees `nnet_output - boost * numerator posteriors`.
+        boost: The factor of boosted LF-MMI, in which the denominator sees
+            `nnet_output - boost * numerator posteriors`.
         clamp_outputs: Whether the denominator clamps outputs to +-30, as Kaldi's does. If not,
-            there is no out-of-range penalty either, and any finite outputs are exact, as in k2.
+            there is no out-of-range penalty either, and any finite outputs are exact, as in k2
+            and CTC. Turn it off for outputs that are log-probabilities.
+
+    Raises:
+        ValueError: A number is negative or not finite, or the leak is 1 or more.
+        TypeError: A value is not a number, or `clamp_outputs` is not True or False.
     """
 
     l2_regularize: float = 0.0

@@ -40,7 +40,7 @@ class PicklesAsArguments:
 
 
 def pickles_with_version(named_tuple: _Tuple) -> _Tuple:
-    """For a NamedTuple, which can have no base class. Its fields are pickled as they always are."""
+    """Adds a version to the pickles of a NamedTuple, which cannot inherit `PicklesAsArguments`."""
     cls: Any = named_tuple
     cls.__getstate__ = lambda self: with_version({})
     cls.__setstate__ = lambda self, state: contents_of(state, self)

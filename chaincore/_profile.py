@@ -5,9 +5,16 @@ from chaincore._execution import this_thread
 
 
 class Profile:
-    """Measures the calls that this thread makes inside `with Profile() as profile:`.
+    """Measures the time and memory of the calls that this thread makes inside a `with` block.
 
-    On a GPU it counts the NumPy API's calls, and leaves `seconds` at 0.
+    On a GPU it counts only the NumPy API's calls, and leaves `seconds` at 0.
+
+    Example:
+        ```python
+        with cc.Profile() as profile:
+            cc.compute_chain_objf_and_deriv(opts, den, sup, nnet_output)
+        print(profile.seconds)
+        ```
     """
 
     def __init__(self) -> None:
@@ -22,15 +29,19 @@ class Profile:
 
     @property
     def seconds(self) -> dict[str, float]:
-        """The time in each phase, summed over threads."""
+        """The time spent in each phase, summed over threads.
+
+        The keys are "emissions", "forward", "backward" and "output" for the denominator's scaled
+        passes, "exact_redo" for the denominators that were computed in logs, and "numerator".
+        """
         return dict(zip(_core.PHASE_NAMES, self._counts.seconds, strict=True))
 
     @property
     def scratch_bytes(self) -> int:
-        """The most scratch memory that one call used."""
+        """The most scratch memory that any one call used, in bytes."""
         return self._counts.scratch_bytes
 
     @property
     def redone_sequences(self) -> int:
-        """How many denominators float32 did not suffice for, so that they took float64."""
+        """How many sequences had their denominator computed in float64, and not in float32."""
         return self._counts.redone_sequences

@@ -6,10 +6,11 @@ from typing import Any
 
 
 def publish(package: dict[str, Any]) -> None:
-    """Given a package's `globals()`, makes pickles and tracebacks name it for its exports.
+    """Makes pickles and tracebacks name the package, and not a private module, for its exports.
 
-    `inspect.getsource` looks for a class in the file of the module that the class names. So the
-    classes' files are appended to Python's cached copy of the package's own.
+    `package` is the package's `globals()`. Changing a class's `__module__` would break
+    `inspect.getsource`, which looks for the class in that module's file. So each class's file is
+    appended to Python's cached copy of the package's `__init__.py`.
     """
     path = package["__file__"]
     lines, offsets = list(linecache.getlines(path)), {}
@@ -24,4 +25,4 @@ def publish(package: dict[str, Any]) -> None:
         value.__module__ = package["__name__"]
         if first_line is not None:
             value.__firstlineno__ = offsets[home] + first_line  # type: ignore[attr-defined]
-    linecache.cache[path] = (0, None, lines, path)  # with no time, it is never found stale
+    linecache.cache[path] = (0, None, lines, path)  # an entry with no mtime never expires

@@ -10,7 +10,10 @@ from chaincore._signals import signals_postponed
 
 
 def check_replaceable(folder: FileName, names: Collection[str], *, description: str) -> None:
-    """The folder must hold nothing but an earlier save, which the file `description` marks."""
+    """Raises unless the folder is new, is empty, or holds only an earlier save.
+
+    `names` are the files of a save, and `description` is the one that marks a folder as a save.
+    """
     path = Path(folder)
     try:
         found = {entry.name for entry in path.iterdir()}
@@ -27,10 +30,14 @@ def check_replaceable(folder: FileName, names: Collection[str], *, description: 
         check_writable(path / name)
 
 
-def replace_folder(folder: FileName, files: Mapping[str, bytes | None], *, description: str) -> None:
-    """The folder itself stays: it may be a working directory or a mount point, and has a mode.
+def replace_folder(
+    folder: FileName, files: Mapping[str, bytes | None], *, description: str
+) -> None:
+    """Writes all of `files`, {name: content}, into the folder, or none of them.
 
-    A file whose content is None is one that an earlier save may have had, and is removed.
+    A file whose content is None is one that an earlier save may have had, and is removed. An
+    existing folder is kept and not renamed away, since it may be a working directory or a mount
+    point, and has its own permissions.
     """
     check_replaceable(folder, files, description=description)
     target = Path(os.path.realpath(folder))
@@ -41,7 +48,7 @@ def replace_folder(folder: FileName, files: Mapping[str, bytes | None], *, descr
         with open_outputs() as outputs:
             for name, content in files.items():
                 if content is not None:
-                    # A link may lead into another experiment's files.
+                    # Following a link could overwrite another experiment's files.
                     outputs.open(Path(folder) / name, follow_link=False).write(content)
         undo.pop_all()
         for name, content in files.items():

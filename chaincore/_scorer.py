@@ -21,7 +21,17 @@ from chaincore._supervision import Supervision
 
 @dataclass(frozen=True, kw_only=True)
 class ChainTotals(PicklesAsArguments):
-    """Sums for one output name. They add with `+` and `sum`, and they pickle."""
+    """The objective of one output, summed over batches. Totals add with `+` and `sum`.
+
+    Attributes:
+        tot_like: The weighted sum of numerator minus denominator log-probabilities. A failed
+            sequence adds -10 a frame.
+        tot_l2_term: The L2 penalty, which is at most 0.
+        tot_weight: The weighted number of frames.
+        tot_out_of_range_term: The penalty on outputs beyond +-30, which is at most 0.
+        num_sequences: How many sequences were added, failed ones included.
+        num_failed: How many of them failed.
+    """
 
     tot_like: float = 0.0
     tot_l2_term: float = 0.0
@@ -32,12 +42,12 @@ class ChainTotals(PicklesAsArguments):
 
     @property
     def log_prob(self) -> float:
-        """Per frame: the figure in Kaldi's logs. NaN if there are no frames."""
+        """The log-probability per frame, as in Kaldi's logs. NaN if there are no frames."""
         return self.tot_like / self.tot_weight if self.tot_weight else math.nan
 
     @property
     def l2(self) -> float:
-        """The L2 term per frame."""
+        """The L2 penalty per frame. NaN if there are no frames."""
         return self.tot_l2_term / self.tot_weight if self.tot_weight else math.nan
 
     def __add__(self, other: "ChainTotals") -> "ChainTotals":
@@ -50,9 +60,21 @@ class ChainTotals(PicklesAsArguments):
 
 
 class ChainScorer(PicklesAsArguments):
-    """Scores batch after batch, and keeps `totals[name]` for each output name.
+    """Scores batch after batch and keeps running totals, as `nnet3-chain-compute-prob` does.
 
-    `str(scorer)` is the lines of Kaldi's log. Use a scorer from one thread at a time.
+    `str(scorer)` gives the lines of Kaldi's log. Use a scorer from one thread at a time.
+
+    Args:
+        opts: The objective's settings.
+        den: The denominator graph.
+        num_threads: How many threads each batch may use. None means OpenMP's default.
+        device: "cpu", "cuda" or "cuda:N".
+
+    Attributes:
+        totals: The `ChainTotals` so far, for each output name.
+
+    Raises:
+        TypeError: `opts` or `den` is of another class.
     """
 
     def __init__(
@@ -80,11 +102,24 @@ class ChainScorer(PicklesAsArguments):
         name: str = "output",
         deriv: bool = False,
     ) -> ChainResult:
-        """Adds a batch to `totals[name]`, and its cross-entropy to `totals[name + "-xent"]`.
+        """Scores a batch, and adds it to `totals[name]`.
 
-        output: (batch, frames, pdfs), or (frames * batch, pdfs) in Kaldi's row order.
-        xent_output: log-probabilities of the same shape.
-        Returns the batch's own result, with derivatives if `deriv`.
+        Args:
+            sup: The batch's numerators.
+            output: (batch, frames, pdfs), or (frames * batch, pdfs) in Kaldi's row order.
+            xent_output: The cross-entropy branch's log-probabilities, shaped as `output`. Their
+                objective is added to `totals[name + "-xent"]`.
+            name: The output's name.
+            deriv: Whether the result should hold the derivative.
+
+        Returns:
+            The result of this batch alone.
+
+        Raises:
+            ValueError: The outputs do not fit each other, the supervision or the denominator.
+
+        Warns:
+            ChainWarning: Some sequences failed, or the objective is positive.
         """
         if xent_output is not None and np.shape(xent_output) != np.shape(output):
             raise ValueError(
@@ -119,7 +154,11 @@ class ChainScorer(PicklesAsArguments):
         return result
 
     def merge(self, other: "ChainScorer | Mapping[str, ChainTotals]") -> None:
-        """Adds another worker's scorer, or its `totals`, to this one."""
+        """Adds the totals of another scorer, such as another worker's, to this one's.
+
+        Args:
+            other: A scorer, or its `totals`.
+        """
         for name, more in (other.totals if isinstance(other, ChainScorer) else other).items():
             self.totals[name] = self.totals.get(name, ChainTotals()) + more
 

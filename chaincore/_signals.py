@@ -22,7 +22,7 @@ _FATAL = (
 )
 
 _temporary: set[Path] = set()
-os.register_at_fork(after_in_child=_temporary.clear)  # they are the parent's
+os.register_at_fork(after_in_child=_temporary.clear)  # a child must not remove its parent's files
 
 
 def _is_main_thread() -> bool:
@@ -68,7 +68,7 @@ def signals_postponed() -> Iterator[None]:
     try:
         with ExitStack() as handlers:
             for number in (signal.SIGINT, *_FATAL) if _is_main_thread() else ():
-                # None stands for a handler of C code, which could not be put back.
+                # getsignal gives None for a handler set by C code, which Python cannot restore.
                 if (handler := signal.getsignal(number)) not in (None, signal.SIG_IGN):
                     handlers.callback(signal.signal, number, handler)
                     signal.signal(number, lambda number, _: arrived.append(number))

@@ -4,7 +4,10 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
+    """Whether a sequence was scored, and if not, why. Results hold these as integers."""
+
     OK = 0
+    """The sequence was scored, to the promised accuracy."""
     NON_FINITE_INPUT = 1
     """One of the sequence's outputs is NaN or infinite."""
     NO_PATH = 2

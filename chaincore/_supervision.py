@@ -60,14 +60,23 @@ class _Graphs:
 
 
 class Supervision(Keyed, PicklesAsArguments):
-    """One numerator FST for each sequence of a batch. Immutable.
+    """The numerator graphs of a batch: for each sequence, an FST of what was said.
+
+    It is immutable, safe to share between threads, and can be pickled.
 
     Args:
-        fst_likes: (batch,) FSTs, paths, bytes, or OpenFst or kaldifst objects.
-        lengths: (batch,) frames of each sequence. None means all frames of the output.
+        fst_likes: For each sequence, anything that `Fst.read` takes. Labels are pdf-id + 1.
+        lengths: (batch,) the number of frames in each sequence. None means all the frames of the
+            network's output.
         weights: (batch,) factors on everything that a sequence contributes. None means 1.
-        deriv_weights: (batch, frames), or an array (or None) for each sequence: factors that the
-            training losses apply to the gradient.
+        deriv_weights: (batch, frames) factors on the gradient, or an array (or None) for each
+            sequence. As in Kaldi, only the training losses apply them.
+
+    Raises:
+        ValueError: The arguments differ in their number of sequences, a length or a weight is
+            negative or not finite, or a sequence has fewer deriv weights than frames.
+        FormatError: An FST's file is damaged.
+        TypeError: `fst_likes` is one FST, and not a list.
     """
 
     __slots__ = ("_deriv_weights", "_graphs", "_lengths", "_weights")
@@ -102,7 +111,7 @@ class Supervision(Keyed, PicklesAsArguments):
         weights: Floats,
         deriv_weights: list[Floats | None],
     ) -> Supervision:
-        """Adopts read-only arrays known to be valid. Checking costs as much as parsing an eg."""
+        """Skips the checks, which cost as much as parsing an eg, for valid read-only arrays."""
         sup = object.__new__(cls)
         sup._graphs, sup._lengths, sup._weights = _Graphs(fsts), lengths, weights
         sup._deriv_weights = deriv_weights
@@ -112,7 +121,17 @@ class Supervision(Keyed, PicklesAsArguments):
     @classmethod
     @untraced
     def merge(cls, supervisions: Iterable[Supervision]) -> Supervision:
-        """All their sequences, in order."""
+        """Joins supervisions into one batch.
+
+        Args:
+            supervisions: The parts, which either all have lengths or all have none.
+
+        Returns:
+            A supervision of all their sequences, in order.
+
+        Raises:
+            ValueError: Some have lengths, and others do not.
+        """
         parts = [part for part in supervisions if part.fsts]
         if not parts:
             return cls([], [])
@@ -128,7 +147,18 @@ class Supervision(Keyed, PicklesAsArguments):
 
     @untraced
     def with_lengths(self, lengths: ArrayLike | None) -> Supervision:
-        """The same graphs and weights, which are shared and not copied."""
+        """Gives the sequences other lengths. This is cheap, since the graphs are shared.
+
+        Args:
+            lengths: (batch,) numbers of frames. None means all the frames of the network's output.
+
+        Returns:
+            A new supervision, with the same graphs and weights.
+
+        Raises:
+            ValueError: There is not one length for each sequence, or a length is negative or
+                exceeds the sequence's deriv weights.
+        """
         other = object.__new__(type(self))
         other._graphs, other._weights = self._graphs, self._weights
         other._deriv_weights = self._deriv_weights
@@ -139,19 +169,25 @@ class Supervision(Keyed, PicklesAsArguments):
 
     @property
     def fsts(self) -> tuple[Fst, ...]:
+        """The numerator FST of each sequence."""
         return self._graphs.fsts
 
     @property
     def lengths(self) -> Ints | None:
+        """(batch,) the number of frames in each sequence, or None for all the output's frames."""
         return self._lengths
 
     @property
     def weights(self) -> Floats:
+        """(batch,) the factor on everything that each sequence contributes."""
         return self._weights
 
     @property
     def deriv_weights(self) -> Floats | None:
-        """(batch, frames), with 1 wherever none was given; None if none was given at all."""
+        """(batch, frames) factors on the gradient, with 1 wherever none was given.
+
+        It is None if no sequence has any.
+        """
         sizes = [len(row) for row in self._deriv_weights if row is not None]
         if not sizes:
             return None
@@ -164,15 +200,16 @@ class Supervision(Keyed, PicklesAsArguments):
 
     @property
     def min_lengths(self) -> Ints:
-        """(batch,) the fewest frames that each numerator needs; -1 if no length will do."""
+        """(batch,) the fewest frames that each numerator needs, or -1 if it has no path at all."""
         return _core.min_lengths(self._arrays(0))
 
     def __len__(self) -> int:
+        """Returns the number of sequences."""
         return len(self._graphs.fsts)
 
     @untraced
     def __getitem__(self, index: int | slice | Sequence[int]) -> Supervision:
-        """A Supervision of the chosen sequences; of one sequence for an integer."""
+        """Returns a supervision of the chosen sequences, or of one sequence for an integer."""
         chosen = np.atleast_1d(np.arange(len(self))[index])
         return type(self)(
             [self.fsts[b] for b in chosen],
@@ -182,6 +219,7 @@ class Supervision(Keyed, PicklesAsArguments):
         )
 
     def __iter__(self) -> Iterator[Supervision]:
+        """Yields each sequence as a supervision of its own."""
         return (self[b] for b in range(len(self)))
 
     def __repr__(self) -> str:
@@ -189,7 +227,7 @@ class Supervision(Keyed, PicklesAsArguments):
         return f"<Supervision: {len(self)} sequences, {frames}>"
 
     def _arrays(self, frames: int) -> SupervisionArrays:
-        """`frames` stands in for lengths that were not given."""
+        """Returns what the core takes. If there are no lengths, each sequence has `frames`."""
         lengths = np.full(len(self), frames, np.int32) if self._lengths is None else self._lengths
         return SupervisionArrays(*self._graphs.flat, lengths, self._weights)
 

@@ -22,16 +22,28 @@ def conv2d(
     dilations: Steps | None = 1,
     filters: ArrayLike | None = None,
 ) -> NDArray[Any]:
-    """(batch, height, width, in) -> (batch, out height, out width, out), as `tf.nn.conv2d`.
+    """Convolves images with a filter, as `tf.nn.conv2d` does. The filter is not flipped.
 
-    filter: (filter height, filter width, in, out). It is not flipped. It may be given as
-    `filters`, which is its name in TensorFlow 2.
-    strides, dilations: one value, (height, width), or four in the order of data_format.
-    padding: "SAME", "VALID", or four pairs [before, after] in the order of data_format.
-    data_format: "NHWC", or "NCHW" for channels before height, in the result too.
+    Args:
+        input: (batch, height, width, in). `batch` may be several axes.
+        filter: (filter height, filter width, in, out).
+        strides: One value, (height, width), or four in the order of `data_format`, with 1 for the
+            batch and the channels.
+        padding: "SAME", "VALID", or four pairs [before, after] in the order of `data_format`, with
+            [0, 0] for the batch and the channels.
+        data_format: "NHWC" (or None), or "NCHW" for channels before height, in the result too.
+        dilations: The spacing of the filter's taps, given as `strides` is. None means 1.
+        filters: TensorFlow 2's name for `filter`. Give one or the other.
 
-    `batch` may be several axes, and None stands for an option's default. The result is float16,
-    float32 or float64, as the arguments; float16 is summed in float32.
+    Returns:
+        (batch, out height, out width, out), in the type that NumPy promotes the two arrays to.
+        float16 is summed in float32.
+
+    Raises:
+        ValueError: The shapes or options do not fit each other, or the filter exceeds the padded
+            input by two strides or more.
+        TypeError: The filter, strides or padding is missing, or the arrays do not promote to
+            float16, float32 or float64.
     """
     if filter is not None and filters is not None:
         raise TypeError("conv2d takes filter or filters, not both")
@@ -59,11 +71,23 @@ def depthwise_conv2d(
     data_format: str | None = "NHWC",
     dilations: Steps | None = 1,
 ) -> NDArray[Any]:
-    """(batch, height, width, in) -> (batch, out height, out width, in * multiplier).
+    """Convolves each channel with filters of its own, as `tf.nn.depthwise_conv2d` does.
 
-    filter: (filter height, filter width, in, multiplier). Each input channel is filtered alone:
-    output channel `c * multiplier + m` is channel `c` under `filter[:, :, c, m]`.
-    The other arguments are those of `conv2d`.
+    Args:
+        input: (batch, height, width, in).
+        filter: (filter height, filter width, in, multiplier).
+        strides: As in `conv2d`.
+        padding: As in `conv2d`.
+        data_format: As in `conv2d`.
+        dilations: As in `conv2d`.
+
+    Returns:
+        (batch, out height, out width, in * multiplier). Channel `c * multiplier + m` is the input's
+        channel `c` under `filter[:, :, c, m]`.
+
+    Raises:
+        ValueError: The shapes or options do not fit each other.
+        TypeError: The arrays do not promote to float16, float32 or float64.
     """
     patches, weights, dtype = _operands(input, filter, strides, padding, data_format, dilations)
     channels, multiplier = weights.shape[2:]
@@ -86,10 +110,23 @@ def separable_conv2d(
     data_format: str | None = "NHWC",
     dilations: Steps | None = 1,
 ) -> NDArray[Any]:
-    """(batch, height, width, in) -> (batch, out height, out width, out).
+    """Applies `depthwise_conv2d`, then mixes the channels, as `tf.nn.separable_conv2d` does.
 
-    `depthwise_conv2d` with depthwise_filter, (filter height, filter width, in, multiplier), then
-    a mix of the channels by pointwise_filter, (1, 1, in * multiplier, out).
+    Args:
+        input: (batch, height, width, in).
+        depthwise_filter: (filter height, filter width, in, multiplier).
+        pointwise_filter: (1, 1, in * multiplier, out).
+        strides: As in `conv2d`, for the depthwise step.
+        padding: As in `conv2d`, for the depthwise step.
+        data_format: As in `conv2d`.
+        dilations: As in `conv2d`, for the depthwise step.
+
+    Returns:
+        (batch, out height, out width, out).
+
+    Raises:
+        ValueError: The shapes or options do not fit each other.
+        TypeError: The arrays do not promote to float16, float32 or float64.
     """
     filtered = depthwise_conv2d(
         input, depthwise_filter, strides, padding, data_format=data_format, dilations=dilations
@@ -142,6 +179,6 @@ def _operands(
 
 
 def _arranged_as(input: ArrayLike, output: NDArray[Any], data_format: str | None) -> NDArray[Any]:
-    """An NHWC output with the input's batch axes, in its format."""
+    """Gives an NHWC output the batch axes and the data format of the input."""
     output = output.reshape(*np.shape(input)[:-3], *output.shape[1:])
     return np.moveaxis(output, -1, -3) if data_format == "NCHW" else output

@@ -1,6 +1,6 @@
 """The arithmetic of one axis of a convolution.
 
-Sizes meet only operators, so that a whole array of lengths, of any framework, works as one does.
+Only arithmetic operators are applied to sizes, so they may be arrays of any framework.
 """
 
 from collections.abc import Sequence
@@ -19,10 +19,20 @@ def output_size(
     *,
     dilation: int = 1,
 ) -> Size:
-    """How many outputs a convolution leaves along one axis; 0 where the filter does not fit.
+    """Computes how many outputs a convolution leaves along one axis.
 
-    input_size: an integer, or an integer array of NumPy, PyTorch or JAX.
-    padding: "SAME", "VALID", or the numbers of zeros (before, after).
+    Args:
+        input_size: An integer, or an integer array of NumPy, PyTorch or JAX.
+        filter_size: The number of the filter's taps.
+        stride: The distance between outputs, in inputs.
+        padding: "SAME", "VALID", or the numbers of zeros (before, after).
+        dilation: The distance between taps, in inputs.
+
+    Returns:
+        The number of outputs, shaped as `input_size`. It is 0 where the filter does not fit.
+
+    Raises:
+        ValueError: `padding` is none of the above, or an integer is out of range.
     """
     before, after = padding_sizes(input_size, filter_size, stride, padding, dilation=dilation)
     padded: Any = before + after + input_size  # type: ignore[operator]
@@ -39,9 +49,21 @@ def padding_sizes(
     *,
     dilation: int = 1,
 ) -> tuple[Size, Size]:
-    """The numbers of zeros (before, after) that a convolution adds along one axis.
+    """Computes how many zeros a convolution adds along one axis.
 
-    The arguments are those of `output_size`. Under "SAME" an odd zero goes after.
+    Args:
+        input_size: An integer, or an integer array of NumPy, PyTorch or JAX.
+        filter_size: The number of the filter's taps.
+        stride: The distance between outputs, in inputs.
+        padding: "SAME", "VALID", or the numbers of zeros (before, after).
+        dilation: The distance between taps, in inputs.
+
+    Returns:
+        The pair (before, after), each shaped as `input_size`. If "SAME" needs an odd number of
+        zeros, the extra one goes after.
+
+    Raises:
+        ValueError: `padding` is none of the above, or an integer is out of range.
     """
     as_integer("filter_size", filter_size, least=1)
     as_integer("stride", stride, least=1)

@@ -35,15 +35,32 @@ def chain_loss(
     *,
     apply_deriv_weights: bool = True,
 ) -> Array:
-    """(batch,) float32 losses, each summed over its sequence's frames and weighted.
+    """Computes the LF-MMI loss of each sequence. It works under `jit`, `grad` and `vmap`.
 
-    A loss is minus the chain objective, its penalties, and `xent_regularize` times the xent
-    objective. A sequence that fails gets 10 a frame, and a gradient of 0.
+    A loss is minus the sum of the chain objective, its penalties, and `xent_regularize` times the
+    cross-entropy objective. A sequence that fails gets 10 a frame, and a gradient of 0. The
+    objective runs on the host's CPU, wherever the outputs are.
 
     Args:
-        nnet_output: (batch, frames, pdfs) of any float type, or Kaldi's (frames * batch, pdfs).
-        xent_output: The same shape: the log-softmax of the cross-entropy branch.
+        opts: The objective's settings.
+        den: The denominator graph.
+        sup: The batch's numerators. It is a pytree, so pass it to a jitted function as an argument.
+        nnet_output: (batch, frames, pdfs) of any float type, or (frames * batch, pdfs) in Kaldi's
+            row order.
+        xent_output: The log-softmax of the cross-entropy branch, shaped as `nnet_output`.
         apply_deriv_weights: Whether the supervision's `deriv_weights` scale both gradients.
+
+    Returns:
+        (batch,) float32 losses, each summed over its sequence's frames and multiplied by its
+        weight.
+
+    Raises:
+        ValueError: The outputs do not fit each other, the supervision or the denominator. Under
+            `jit`, what only the host can check comes as JAX's own runtime error.
+        TypeError: An argument is of another class, or an output does not hold floats.
+
+    Warns:
+        ChainWarning: Some sequences failed. There is no warning under `jit`.
     """
     check_type("opts", opts, ChainOptions)
     check_type("den", den, DenominatorGraph)

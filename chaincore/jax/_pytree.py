@@ -74,7 +74,7 @@ class PaddedSupervision:
         )
 
     def unpad(self, frames: int) -> SupervisionArrays:
-        """On the host. `frames` stands in for lengths that were not given."""
+        """Returns what the core takes, on the host. With no lengths, each sequence has `frames`."""
         host = jax.tree.map(np.array, self)
         lengths = np.full(len(self), frames) if host.lengths is None else host.lengths
         for b in np.flatnonzero(lengths > host.num_deriv_weights):

@@ -15,21 +15,21 @@ from jax import Array
 
 
 def spread_like(values: Any, model: Array) -> Array:
-    """`values`, whose shape is that of `model` or of its first axes, laid out as `model` is."""
+    """Shards `values` as `model` is. Its shape is that of `model`, or of its first axes."""
     if _mesh_of(model) is None:
         return jnp.asarray(values)
     return jnp.add(_zeros_like(model, values.ndim), values)
 
 
 def spread_like_batch(outputs: Any, *others: Any) -> Any:
-    """A pytree of (batch, frames, pdfs) arrays, each varying wherever any of the arguments does.
+    """Makes each (batch, frames, pdfs) output vary over every mesh axis that any argument does.
 
     An output that the devices share then gets the sum of their gradients.
     """
     if _mesh_of((outputs, others)) is None:
         return outputs
     zeros = _zeros_by_sequence((outputs, others))[:, None, None]
-    # JAX 0.8 gives a gradient its output's sharding back only if that was changed by name.
+    # JAX 0.8 gives a gradient the output's original sharding only after an explicit `reshard`.
     return jax.tree.map(lambda x: _reshard(x, jax.typeof(x + zeros).sharding) + zeros, outputs)
 
 
@@ -62,7 +62,7 @@ def _reshard(tree: Any, sharding: Any) -> Any:
 
 
 def _mesh_of(tree: Any) -> Any:
-    """None without one, and in releases of JAX whose types do not say."""
+    """Returns the arrays' mesh, or None if they have none or this JAX's types do not record it."""
     if not hasattr(jax, "typeof"):
         return None
     meshes = (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(tree))

@@ -1,4 +1,4 @@
-"""Between what callers pass and get, and what the operators take and give."""
+"""Converts callers' arguments for the operators, and the operators' results for callers."""
 
 import warnings
 from collections.abc import Sized
@@ -39,6 +39,6 @@ def is_concrete(tensor: Tensor) -> bool:
 
 
 def warn_of_failures(status: Tensor) -> None:
-    """Only where that costs nothing: reading would stall a GPU and break a traced graph."""
+    """Warns only on a CPU and outside a trace, since reading would stall a GPU or break a graph."""
     if is_concrete(status) and status.is_cpu and (message := describe_failures(status.numpy())):
         warnings.warn(message, ChainWarning, stacklevel=3)

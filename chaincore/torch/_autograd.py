@@ -8,15 +8,15 @@ from torch import Tensor
 from chaincore.torch import _operators  # noqa: F401 (it defines them)
 from chaincore.torch._arguments import is_concrete
 
-# Whether the running backward pass has retain_graph; assumed where torch cannot say.
+# Whether the running backward pass has retain_graph. If this torch cannot say, assume that it has.
 _keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
 
 
 def give_up_deriv(result: Tensor) -> None:
     """Lets the last backward pass of an operator's result scale the derivative in place.
 
-    That spares a new array, whose fresh pages are slow to touch on a CPU. Compilers see to it
-    themselves.
+    That saves a new array, whose fresh pages are slow to touch on a CPU. A compiled program plans
+    its own memory, so it is left alone.
     """
     if is_concrete(result) and result.grad_fn is not None:
         result.grad_fn.owns_deriv = True  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Which sequences make up each minibatch of an epoch. Every process finds the same."""
+"""Plans the minibatches of an epoch. Every process works out the same plan."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, kw_only=True)
 class Batching:
-    """The methods take rows of `EgsIndex.sequences`."""
+    """The settings of the plan. Its methods take rows of `EgsIndex.sequences`."""
 
     batch_size: int
     shuffle: bool

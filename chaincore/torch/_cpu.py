@@ -37,7 +37,11 @@ def _start_call(nnet_output: Tensor) -> Iterator[_HostCall]:
 
 
 def _xent_objective(xent_output: Tensor, _: Tensor | None, xent_deriv: Tensor) -> Tensor:
-    """One pass and no temporaries, but for the frames where 0 met an infinity or NaN."""
+    """Sums the products without a temporary array.
+
+    A posterior of 0 times an infinity or a NaN must count as 0, so frames whose sum is not finite
+    are computed again with a mask.
+    """
     xent_output = xent_output.float()
     # In NumPy, since autocast and the matmul precision would round torch's products.
     products = np.einsum("btp,btp->bt", xent_output.numpy(force=True), xent_deriv.numpy(force=True))

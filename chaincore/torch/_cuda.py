@@ -17,7 +17,7 @@ from chaincore.torch._kernels import register_kernels
 
 
 class _StreamCall:
-    """On the current device and its current stream, with torch's allocator.
+    """One call on the current device and its current stream, with torch's allocator.
 
     It also gives the stream's bindings the signatures and results that `Backend` asks for.
     """
@@ -89,7 +89,10 @@ def _uploaded(den: DenominatorGraph) -> Any:
 
 
 def _with_room(prepare: Callable[..., Any], *arguments: Any) -> Any:
-    """A first use needs a little memory of its own, and torch's cache may be holding all of it."""
+    """Calls `prepare`, and if the GPU is out of memory, empties torch's cache and tries again.
+
+    The first use of a device or a graph allocates outside torch, whose cache may hold all there is.
+    """
     try:
         return prepare(*arguments)
     except DeviceError as error:

@@ -21,7 +21,7 @@ from chaincore.torch._egs_index import EgsIndex
 
 
 class EgsDataset(torch.utils.data.IterableDataset[ChainExample]):
-    """Yields minibatches as `kaldi.ChainExample`; use it with `DataLoader(batch_size=None)`.
+    """Reads archives of chain egs as minibatches. Use it with `DataLoader(batch_size=None)`.
 
     In an epoch each sequence comes once, on one rank, and all ranks get `len(dataset)`
     minibatches, in an order that does not depend on the number of workers.
@@ -29,13 +29,21 @@ class EgsDataset(torch.utils.data.IterableDataset[ChainExample]):
     Args:
         archives: One or more plain archives or scp files, as paths or rspecifiers. They are read
             through once here, to find the egs' shapes.
-        batch_size: The most sequences in a minibatch.
+        batch_size: The most sequences in a minibatch. Only egs of one shape share a minibatch.
         context: The network's (left, right) context in input frames. If given, every input but
             "ivector" is cut to what the network needs for the outputs' times.
-        shuffle: Whether `seed` and the epoch decide the minibatches and their order.
+        shuffle: Whether to shuffle across all archives, in an order set by `seed` and the epoch.
         shift_frames: Whether to shift times by `(archive's position + epoch) % subsampling`, as
             `nnet3-chain-copy-egs --frame-shift` does. Turn it off for validation.
-        rank, world_size: By default those of torch.distributed, if it is initialised.
+        seed: The seed of the shuffle, which must be the same on every rank.
+        rank: This process's number. By default, that of `torch.distributed` if it is initialised,
+            and otherwise 0.
+        world_size: The number of processes. Give it together with `rank`, or give neither.
+
+    Raises:
+        ValueError: There are no egs, an archive is a pipe or is gzipped, or a number is out of
+            range.
+        FormatError: An archive is damaged.
     """
 
     def __init__(
@@ -75,13 +83,26 @@ class EgsDataset(torch.utils.data.IterableDataset[ChainExample]):
         self._length = -(-len(batching.plan(self._index.sequences, 0)) // batching.world_size)
 
     def set_epoch(self, epoch: int) -> None:
-        """Call it on every rank before each epoch: it chooses the order and the frame shifts."""
+        """Chooses the order and the frame shifts. Call it on every rank before each epoch.
+
+        Args:
+            epoch: The epoch's number, from 0.
+
+        Raises:
+            ValueError: `epoch` is negative, or is not an integer.
+        """
         self._epoch.fill_(as_integer("epoch", epoch, least=0))
 
     def __len__(self) -> int:
+        """Returns the number of minibatches that each rank gets in an epoch."""
         return self._length
 
     def __iter__(self) -> Iterator[ChainExample]:
+        """Yields this rank's minibatches, each a `kaldi.ChainExample`.
+
+        Raises:
+            ValueError: An eg has fewer frames than `context` needs.
+        """
         batching, sequences, epoch = self._batching, self._index.sequences, int(self._epoch)
         batches = batching.plan(sequences, epoch)
         positions = range(batching.rank, len(self) * batching.world_size, batching.world_size)
@@ -96,7 +117,7 @@ class EgsDataset(torch.utils.data.IterableDataset[ChainExample]):
             yield eg if position < len(batches) else _weightless(eg)
 
     def __getstate__(self) -> State | dict[str, Any]:
-        """A worker that is starting gets the index and the shared epoch; a stored copy neither."""
+        """A worker gets the index and the shared epoch; a stored pickle, only the arguments."""
         if get_spawning_popen() is not None:
             return vars(self)
         own = {"_sources", "_batching", "_context", "_epoch", "_index", "_length"}
@@ -142,7 +163,7 @@ def _cut_inputs(eg: ChainExample, left: int, right: int) -> ChainExample:
 
 
 def _weightless(eg: ChainExample) -> ChainExample:
-    """A step without a gradient, for a rank that is left over when no minibatch can be halved."""
+    """Sets the weights to 0, for a rank that must repeat a minibatch to keep in step."""
     supervisions = {
         name: Supervision(sup.fsts, sup.lengths, weights=np.zeros(len(sup)))
         for name, sup in eg.supervisions.items()

@@ -23,7 +23,7 @@ _FIELDS = ("archive", "shape", "subsampling", "file", "offset", "row", "key_star
 
 @dataclass(frozen=True, eq=False)
 class EgsIndex:
-    """It holds no Python object for each eg, so that forked workers share its memory."""
+    """The index, as a few arrays. With no Python object for each eg, forked workers share it."""
 
     sequences: NDArray[np.void]  # _FIELDS; the offset is -1 for an eg that is a whole file
     files: list[str]

@@ -27,7 +27,8 @@ def _denominator_key(den: DenominatorGraph) -> int:
     return _denominator_keys[den]
 
 
-# An older compiler cannot take a graph for a constant, so there the lookup breaks the program.
+# Before torch 2.12, the compiler cannot treat a DenominatorGraph as a constant. The lookup then
+# runs outside the compiled program, which costs a graph break.
 _outside_trace = (
     _compiler.assume_constant_result if torch.__version__ >= "2.12" else _compiler.disable
 )
@@ -39,9 +40,10 @@ def find_denominator(key: int) -> DenominatorGraph:
 
 
 def supervision_key(sup: Supervision) -> Tensor:
-    """A tensor on the host: an input of a compiled program, where a number would be a constant."""
-    # The compiler moves NumPy's arrays to the default device, where no kernel could read them.
-    # It stops taking a number for a constant once that has changed.
+    """Returns the key as a host tensor, since the compiler would treat a number as a constant."""
+    # The compiler moves NumPy's arrays to the default device. If that is not the CPU, no kernel
+    # could read the key there, so the number is used after all. That costs one recompilation: once
+    # the number has changed, the compiler treats it as a variable.
     if torch.compiler.is_dynamo_compiling() and not torch.empty(0).is_cpu:
         return torch.full((), sup._key, dtype=torch.int64, device="cpu")
     return torch.from_numpy(sup._key_array)

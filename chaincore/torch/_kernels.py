@@ -24,10 +24,10 @@ class Call(Protocol):
     def backend(self) -> Backend: ...
 
     def new_deriv(self, wanted: bool) -> Any:
-        """Shaped as the output, or None if it is not wanted."""
+        """Returns an array shaped as the output, or None if it is not wanted."""
 
     def as_tensor(self, array: Any) -> Tensor:
-        """An array of the backend or of NumPy, on the output's device. None has the shape (0,)."""
+        """Converts an array to a tensor on the output's device, and None to an empty one."""
 
 
 StartCall = Callable[[Tensor], AbstractContextManager[Call]]
@@ -35,7 +35,7 @@ Kernel = Callable[..., tuple[Tensor, ...]]
 
 
 def register_kernels(device_type: str, start_call: StartCall) -> dict[str, Kernel]:
-    """Returns them by their operators' names."""
+    """Registers the kernels for a device, and returns them by their operators' names."""
     kernels: dict[str, Kernel] = {
         "chain_objective": partial(_chain_objective, start_call),
         "numerator": partial(_numerator, start_call),

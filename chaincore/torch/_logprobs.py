@@ -15,10 +15,25 @@ from chaincore.torch._handles import denominator_key, option_values, supervision
 
 
 def numerator_logprob(sup: Supervision, nnet_output: Tensor) -> Tensor:
-    """(batch,) log-probabilities of the numerators, given (batch, frames, pdfs) outputs.
+    """Computes each sequence's log-probability under its numerator, for a criterion of your own.
 
-    The gradient is the posteriors; the supervision's weights and deriv weights play no part.
-    A sequence that fails gets -inf (no path) or NaN, and a gradient of 0.
+    Its gradient is the numerator posteriors. The supervision's weights and deriv weights play no
+    part.
+
+    Args:
+        sup: The batch's numerators.
+        nnet_output: (batch, frames, pdfs), or (frames * batch, pdfs) in Kaldi's row order.
+
+    Returns:
+        (batch,) float32, or float64 for a float64 output. A sequence that fails has -inf (no path)
+        or NaN, and a gradient of 0.
+
+    Raises:
+        ValueError: The output does not fit the supervision.
+        TypeError: An argument is of another class, or the output does not hold floats.
+
+    Warns:
+        ChainWarning: Some sequences failed. There is no warning on a GPU or under `torch.compile`.
     """
     check_type("sup", sup, Supervision)
     y = as_batch("nnet_output", nnet_output, sup)
@@ -36,10 +51,28 @@ def denominator_logprob(
     leaky_hmm_coefficient: float = 1e-5,
     clamp_outputs: bool = True,
 ) -> Tensor:
-    """(batch,) log-probabilities of the denominator, given (batch, frames, pdfs) outputs.
+    """Computes each sequence's log-probability under the denominator, for a criterion of your own.
 
-    `lengths` is (batch,), or None for all frames; it is read on the host. The gradient is the
-    posteriors. A sequence that fails gets -inf (no path) or NaN, and a gradient of 0.
+    Its gradient is the denominator posteriors.
+
+    Args:
+        den: The denominator graph.
+        nnet_output: (batch, frames, pdfs) or, if `lengths` is given, Kaldi's
+            (frames * batch, pdfs).
+        lengths: (batch,) numbers of frames, which are read on the host. None means all frames.
+        leaky_hmm_coefficient: As in `ChainOptions`.
+        clamp_outputs: As in `ChainOptions`.
+
+    Returns:
+        (batch,) float32, or float64 for a float64 output. A sequence that fails has -inf (no path)
+        or NaN, and a gradient of 0.
+
+    Raises:
+        ValueError: The output does not fit the lengths or the graph, or the leak is out of range.
+        TypeError: An argument is of another class, or the output does not hold floats.
+
+    Warns:
+        ChainWarning: Some sequences failed. There is no warning on a GPU or under `torch.compile`.
     """
     check_type("den", den, DenominatorGraph)
     frames = None if lengths is None else _as_lengths_tensor(lengths)
@@ -62,5 +95,6 @@ def _as_lengths_tensor(lengths: Tensor | ArrayLike) -> Tensor:
         lengths = torch.from_numpy(np.array(lengths))
     if lengths.dtype not in (torch.int32, torch.int64) or lengths.ndim != 1:
         return torch.tensor(as_lengths(lengths.tolist()), device="cpu")
-    # Without reading the values, which a compiler cannot do. Too large stays too large.
+    # A compiler cannot read the values to check them. Clamping keeps an excessive length from
+    # wrapping round in int32, so that the core still refuses it.
     return lengths.cpu().clamp(-(2**31), 2**31 - 1).int()

@@ -32,13 +32,15 @@ class LossDetails(NamedTuple):
     """The parts of a loss, for logging: tensors on the output's device, without gradients.
 
     Attributes:
-        tot_like: The chain objective; Kaldi reports `tot_like / tot_weight`.
-        tot_l2_term: The L2 penalty; at most 0.
-        tot_out_of_range_term: The penalty on outputs beyond +-30; at most 0.
+        tot_like: The chain objective, summed over the batch. Kaldi reports
+            `tot_like / tot_weight`.
+        tot_l2_term: The L2 penalty, which is at most 0.
+        tot_out_of_range_term: The penalty on outputs beyond +-30, which is at most 0.
         tot_xent: The cross-entropy objective, before `xent_regularize`; 0 without `xent_output`.
         tot_weight: The weighted number of frames.
-        num_logprob: (batch,), unweighted; -inf if there is no path, NaN for other failures.
-        den_logprob: Likewise.
+        num_logprob: (batch,) unweighted log-probabilities of the numerators. A sequence with no
+            path has -inf, and one that failed otherwise has NaN.
+        den_logprob: (batch,) the same for the denominator.
         status: (batch,) values of `Status`; `status.count_nonzero()` counts the failures.
     """
 
@@ -109,18 +111,38 @@ def chain_loss(
     return_details: bool = False,
     segments: Tensor | ArrayLike | None = None,
 ) -> Tensor | tuple[Tensor, LossDetails]:
-    """Minus the chain objective, its penalties, and `xent_regularize` times the xent objective.
+    """Computes the LF-MMI loss of a batch, as a tensor that autograd can follow.
+
+    The loss is `-(tot_like + tot_l2_term + tot_out_of_range_term + xent_regularize * tot_xent)`,
+    in the terms of `LossDetails`. A sequence that fails adds 10 a frame, and has a gradient of 0.
 
     Args:
-        nnet_output: (batch, frames, pdfs) of any float type, or Kaldi's (frames * batch, pdfs).
-        xent_output: The same shape: the log-softmax of the cross-entropy branch.
-        reduction: "mean" divides by the weighted number of frames; "none" gives (batch,) sums.
-        apply_deriv_weights: Whether the supervision's `deriv_weights` scale both gradients.
-        return_details: Whether to return `(loss, LossDetails)`.
+        opts: The objective's settings.
+        den: The denominator graph.
+        sup: The batch's numerators.
+        nnet_output: (batch, frames, pdfs) of any float type, or (frames * batch, pdfs) in Kaldi's
+            row order. It needs no log-softmax, and its padding may hold anything.
+        xent_output: The log-softmax of the cross-entropy branch, shaped as `nnet_output`. Its
+            targets are the numerator posteriors, which are constants, as in Kaldi.
+        reduction: "mean" divides the batch's sum by the weighted number of frames, "sum" does not,
+            and "none" gives each sequence's sum.
+        apply_deriv_weights: Whether the supervision's `deriv_weights` scale both gradients, as in
+            `nnet3-chain-train`. They never change the loss's value.
+        return_details: Whether to return the loss's parts too.
         segments: (sequences, 3) integers: each sequence's row of the outputs, its first frame and
             its number of frames, as in lhotse and k2. None means one sequence a row, from frame 0.
 
-    A sequence that fails adds 10 a frame to the loss, and has a gradient of 0.
+    Returns:
+        A scalar, or (batch,) for `reduction="none"`, on the output's device. It is float32, or
+        float64 for a float64 output. With `return_details`, the pair of that and a `LossDetails`.
+
+    Raises:
+        ValueError: The outputs do not fit each other, the supervision, the segments or the
+            denominator, or `reduction` is unknown.
+        TypeError: An argument is of another class, or an output does not hold floats.
+
+    Warns:
+        ChainWarning: Some sequences failed. There is no warning on a GPU or under `torch.compile`.
     """
     check_type("opts", opts, ChainOptions)
     check_type("den", den, DenominatorGraph)
@@ -144,7 +166,7 @@ def chain_loss(
     if z is not None:
         xent = torch.ops.chaincore.xent_objective(z, deriv_weights, xent_deriv)
         give_up_deriv(xent)
-        # The core has not seen xent_output, so a sequence that it spoils is made to fail here.
+        # The core never sees xent_output, so a NaN or an infinity in it is made a failure here.
         # No gradient passes through the branch that `where` does not take.
         failed = ~xent.isfinite()
         objective = torch.where(
@@ -160,7 +182,20 @@ def chain_loss(
 
 
 class ChainLoss(torch.nn.Module):
-    """`chain_loss` with its settings and denominator. It has no parameters or buffers."""
+    """The LF-MMI loss as a module, which holds the settings and the denominator.
+
+    It has no parameters or buffers, and so adds nothing to a `state_dict()`.
+
+    Args:
+        opts: The objective's settings.
+        den: The denominator graph.
+        reduction: "mean", "sum" or "none", as in `chain_loss`.
+        apply_deriv_weights: Whether the supervision's `deriv_weights` scale the gradients.
+
+    Raises:
+        ValueError: `reduction` is unknown.
+        TypeError: `opts` or `den` is of another class.
+    """
 
     def __init__(
         self,
@@ -188,7 +223,19 @@ class ChainLoss(torch.nn.Module):
         return_details: bool = False,
         segments: Tensor | ArrayLike | None = None,
     ) -> Tensor | tuple[Tensor, LossDetails]:
-        """Both outputs are (batch, frames, pdfs); see `chain_loss`."""
+        """Computes the loss of a batch. It raises and warns as `chain_loss` does.
+
+        Args:
+            nnet_output: (batch, frames, pdfs), or (frames * batch, pdfs) in Kaldi's row order.
+            sup: The batch's numerators.
+            xent_output: The log-softmax of the cross-entropy branch, shaped as `nnet_output`.
+            return_details: Whether to return the loss's parts too.
+            segments: (sequences, 3) each sequence's row, first frame and number of frames.
+
+        Returns:
+            A scalar, or (batch,) for `reduction="none"`. With `return_details`, the pair of that
+            and a `LossDetails`.
+        """
         return chain_loss(
             self.opts,
             self.den,
@@ -202,6 +249,7 @@ class ChainLoss(torch.nn.Module):
         )
 
     def extra_repr(self) -> str:
+        """Returns the settings, which torch shows when the module is printed."""
         return f"{self.opts}, {self.den}, reduction={self.reduction!r}"
 
     def __getstate__(self) -> State:
@@ -220,7 +268,7 @@ def _as_xent_batch(xent_output: Tensor, sup: Supervision, y: Tensor) -> Tensor:
 
 
 def _may_have_deriv_weights(sup: Supervision) -> bool:
-    """A compiled program serves later supervisions too, so it must not look at this one."""
+    """Always True while compiling, since the program will also run on later supervisions."""
     return torch.compiler.is_compiling() or any(row is not None for row in sup._deriv_weights)
 
 
@@ -245,7 +293,7 @@ def _reduce(losses: Tensor, weights: Tensor, reduction: Reduction) -> Tensor:
 
 
 def _with_failures(terms: Terms, failed: Tensor) -> Terms:
-    """As the core reports a NaN in `nnet_output`."""
+    """Marks sequences as failed, in the way that the core does for a NaN in `nnet_output`."""
     return terms._replace(
         like=torch.where(failed, FAILED_LOGPROB_PER_FRAME * terms.weight, terms.like),
         l2_term=terms.l2_term.masked_fill(failed, 0),

@@ -91,7 +91,7 @@ def _deriv_weights(supervision: Tensor, batch: int, frames: int, pin: bool) -> T
 
 
 def xent_objective(xent_output: Tensor, _: Tensor | None, xent_deriv: Tensor) -> Tensor:
-    """For any device. Where a posterior is 0, as in padding, the output may hold anything."""
+    """The kernel for any device. Where a posterior is 0, as in padding, the output is ignored."""
     products = (xent_output * xent_deriv).masked_fill_(xent_deriv == 0, 0)
     return products.sum(2).sum(1, dtype=torch.float64)
 
