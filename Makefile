@@ -7,7 +7,7 @@ CXX_FILES = $(shell find include src tests bench -name '*.h' -o -name '*.cc' -o 
 NATIVE_SOURCES := CMakeLists.txt $(shell find cmake include src -type f) \
 	$(shell find chaincore -name '*.pyx' -o -name '*.pxd' -o -name CMakeLists.txt)
 
-.PHONY: build kaldi demo test test-cpp lint format clean
+.PHONY: build kaldi demo test test-cpp docs lint format clean
 
 .venv/.created:
 	$(PYTHON) -m venv .venv
@@ -48,6 +48,14 @@ define test_cpp
 	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
 endef
 
+# The manual and the reference, as a site in build/site. A warning or a broken link is an error.
+SITE_SOURCES := README.md CONTRIBUTING.md LICENSE docs examples tests/cpp/outside tests/fuzz/README.md
+docs: build .venv/.group-docs
+	rm -rf build/manual && mkdir -p build/manual
+	cp -r --parents $(SITE_SOURCES) build/manual
+	$(BIN)/zensical build --clean --strict > build/site.log 2>&1 || { cat build/site.log; false; }
+	! grep '^griffe:' build/site.log  # a docstring that misfits its signature, which --strict lets pass
+
 lint: .venv/.group-lint .venv/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -60,5 +68,5 @@ format: .venv/.group-lint
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 clean:
-	rm -rf .venv build *.egg-info
+	rm -rf .venv .cache build *.egg-info
 	find chaincore -name '*.so' -delete
