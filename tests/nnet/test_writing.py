@@ -3,7 +3,7 @@ import pytest
 
 from chaincore.kaldi import read_nnet
 from chaincore.kaldi._nnet._parameters import parameters_of, with_parameters
-from chaincore.kaldi._nnet._writer import write_model
+from chaincore.kaldi._nnet._writer import model_bytes, write_model
 from tests.nnet import models, sequence_models
 from tests.nnet.test_reading import ACOUSTIC_MODEL, EG, MODEL, RELU
 from tests.outside import ROOT
@@ -17,8 +17,8 @@ def copy(source, target, binary=True):
 
 
 @pytest.mark.parametrize("model", FROM_KALDI, ids=lambda path: path.name)
-def test_kaldis_bytes_come_back(tmp_path, model):
-    assert copy(model, tmp_path / "copy").read_bytes() == model.read_bytes()
+def test_kaldis_bytes_come_back(model):
+    assert model_bytes(read_nnet(model)._stored) == model.read_bytes()
 
 
 def test_text_keeps_every_bit(tmp_path):
@@ -32,11 +32,9 @@ def test_text_keeps_every_bit(tmp_path):
 def test_kaldi_sees_no_change_between_binary_and_text(tmp_path, model):
     def as_kaldi_sees(path):
         program = "nnet3-am-copy" if model.suffix == ".mdl" else "nnet3-copy"
-        return models.kaldi(program, "--binary=false", path, "-").split()
+        return models.kaldi(program, "--binary=false", path, "-")
 
-    (tmp_path / "text").write_text(
-        models.kaldi(f"nnet3-{'am-' * (model.suffix == '.mdl')}copy", "--binary=false", model, "-")
-    )
+    (tmp_path / "text").write_text(as_kaldi_sees(model))
     for source, forms in ((model, [False]), (tmp_path / "text", [False, True])):
         expected = as_kaldi_sees(source)
         for binary in forms:

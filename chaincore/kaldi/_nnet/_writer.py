@@ -1,5 +1,6 @@
 """Writes a stored model, in binary or text."""
 
+import io
 import struct
 from typing import Any, BinaryIO
 
@@ -17,22 +18,14 @@ from chaincore.kaldi._transition_model import NO_PDF_CLASS, StoredTransitions, T
 def write_model(model: StoredModel, path: Name, *, binary: bool = True) -> None:
     """path: a file, which appears whole or not at all; or `-`, or `| command`."""
     with open_outputs() as outputs:
-        writer = Writer(open_output(outputs, path), binary)
-        if model.acoustic:
-            _write_transitions(writer, model.acoustic.transitions)
-        writer.write("<Nnet3>")
-        writer.write_verbatim("\n".join(["", *model.node_lines, "", ""]))
-        writer.write_line("<NumComponents>", len(model.components))
-        for name, (kind, fields) in model.components.items():
-            tagged = [
-                (f"<{tag}>", value.astype(float) if tag in DOUBLE_TAGS and not binary else value)
-                for tag, value in fields.items()
-            ]
-            writer.write_line("<ComponentName>", name, f"<{kind}>", *tagged, f"</{kind}>")
-        writer.write("</Nnet3>")
-        if model.acoustic:
-            _, left, right, priors = model.acoustic
-            writer.write("<LeftContext>", left, "<RightContext>", right, "<Priors>", priors)
+        _write_model(Writer(open_output(outputs, path), binary), model)
+
+
+def model_bytes(model: StoredModel) -> bytes:
+    """What the binary file would hold."""
+    file = io.BytesIO()
+    _write_model(Writer(file, binary=True), model)
+    return file.getvalue()
 
 
 class Writer:
@@ -91,6 +84,24 @@ def _as_text(value: Any) -> str:
     if value.dtype.kind == "i":
         return f"[ {' '.join(f'{first},{second}' for first, second in value)} ]\n"
     return "[" + "".join(f"\n  {' '.join(map(str, row))}" for row in value) + " ]\n"
+
+
+def _write_model(writer: Writer, model: StoredModel) -> None:
+    if model.acoustic:
+        _write_transitions(writer, model.acoustic.transitions)
+    writer.write("<Nnet3>")
+    writer.write_verbatim("\n".join(["", *model.node_lines, "", ""]))
+    writer.write_line("<NumComponents>", len(model.components))
+    for name, (kind, fields) in model.components.items():
+        writer.write("<ComponentName>", name, f"<{kind}>")
+        for tag, value in fields.items():
+            needs_more_digits = tag in DOUBLE_TAGS and not writer.binary
+            writer.write(f"<{tag}>", value.astype(float) if needs_more_digits else value)
+        writer.write_line(f"</{kind}>")
+    writer.write("</Nnet3>")
+    if model.acoustic:
+        _, left, right, priors = model.acoustic
+        writer.write("<LeftContext>", left, "<RightContext>", right, "<Priors>", priors)
 
 
 def _write_transitions(writer: Writer, stored: StoredTransitions) -> None:
