@@ -1,0 +1,122 @@
+"""chaincore align"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from chaincore.cli._corpus_options import corpus_options, is_data_folder, open_corpus
+from chaincore.cli._graphs_argument import GraphsArgument, graphs_options
+from chaincore.cli._overwrites import OverwriteGuard
+
+
+def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise click.BadParameter(f"expected a number above 0, got {value}")
+    return value
+
+
+@click.command(short_help="Find the times and confidences of a transcript's words.")
+@click.argument("graphs_path", metavar="GRAPHS", type=click.Path(exists=True, path_type=Path))
+@click.argument("inputs", metavar="OUTPUTS...", nargs=-1, required=True)
+@click.option(
+    "--text",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Lines of 'KEY WORD ...'.  [default: the data folder's]",
+)
+@click.option(
+    "--frame-shift",
+    type=float,
+    callback=_positive,
+    metavar="SECONDS",
+    help="The time between two rows of OUTPUTS.  [default: the model's, on audio]",
+)
+@click.option("-o", "--output", metavar="PATH", default="-", help="A file; for TextGrids a folder.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["ctm", "phone-ctm", "json", "textgrid"], case_sensitive=False),
+    help="Of the output.  [default: as its name ends, or else ctm]",
+)
+@click.option("--per-utterance", metavar="FILE", help="Write a row for each utterance.")
+@click.option(
+    "--picture",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw one utterance: .png, .pdf or .svg.",
+)
+@click.option("--picture-of", metavar="KEY", help="The one to draw.  [default: least confident]")
+@click.option("--wildcard", metavar="WORD", help="Stands for speech that was not transcribed.")
+@click.option(
+    "--beam", type=float, callback=_positive, help="Drop paths this far behind.  [default: exact]"
+)
+@click.option(
+    "--units",
+    type=click.Choice(["characters", "tokens", "ids"]),
+    help="With no lexicon, whether the text has words to spell (the default), tokens, or ids.",
+)
+@graphs_options
+@corpus_options
+def align(
+    graphs_path: Path,
+    inputs: tuple[str, ...],
+    text: Path | None,
+    frame_shift: float | None,
+    wildcard: str | None,
+    beam: float | None,
+    units: str | None,
+    **options: Any,
+) -> None:
+    """Find when each word of a transcript is said, and how well it fits.
+
+    GRAPHS says what the outputs' columns mean. It is a CTC model's vocab.json or tokens.txt, a
+    folder from make-graphs, or a Kaldi or Vosk model's folder.
+
+    OUTPUTS are the network's (frames, columns) matrices: ark:FILE, scp:FILE, FILE.npz or KEY.npy.
+    A Kaldi or Vosk model can compute them itself, from a data folder with wav.scp.
+    """
+    # Imported here, since the other commands must run without the `prepare` extra.
+    from chaincore.cli._align_destinations import Destinations
+    from chaincore.cli._align_job import AlignJob
+    from chaincore.cli._align_run import run
+    from chaincore.cli._align_text import (
+        Transcripts,
+        read_texts,
+        spell_in_tokens,
+        split_into_tokens,
+    )
+    from chaincore.prepare._align import Aligner
+
+    source = GraphsArgument.take(graphs_path, options)
+    destinations = Destinations(*(options.pop(name) for name in Destinations._fields))
+    text_files = [text] if text else list(map(_text_of, filter(is_data_folder, inputs)))
+    if not text_files:
+        raise click.UsageError("give the transcripts with --text")
+    if units and source.lexicon:
+        raise click.UsageError("give either --lexicon or --units, not both")
+    texts = read_texts(text_files, source.encoding)
+    destinations.check(texts)
+    guard = OverwriteGuard(destinations.files(texts))
+    for path in text_files:
+        guard.check(path)
+
+    graphs = source.open(guard)
+    speller = graphs._speller
+    transcripts: Transcripts = texts
+    if units in ("tokens", "ids"):
+        transcripts = split_into_tokens(texts, wildcard, ids=units == "ids")
+    elif source.vocabulary and not source.lexicon:
+        speller, transcripts = spell_in_tokens(speller, texts, wildcard)
+    corpus = open_corpus(inputs, guard, model=source.kaldi_model, **options)
+    if not (frame_shift := frame_shift or corpus.frame_shift):
+        raise click.UsageError(
+            "give the seconds between two rows of the outputs with --frame-shift: "
+            "0.02 for wav2vec2, and 0.03 for most chain models"
+        )
+    aligner = Aligner(graphs._units, speller, beam=beam, wildcard=wildcard)
+    run(AlignJob(aligner, transcripts, frame_shift), corpus, destinations)
+
+
+def _text_of(data_folder: str) -> Path:
+    path = Path(data_folder.removeprefix("scp:"))
+    return (path if path.is_dir() else path.parent) / "text"
