@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
+from chaincore._arrays import Floats
 from chaincore._corpus.utterances import Utterance
 from chaincore.kaldi import ChainModel, DataFolder
 
@@ -46,11 +47,15 @@ class AudioEntry:
     key: str
 
     def load(self) -> Utterance:
-        model, data = self.recordings.model, self.recordings.data
-        outputs = model.outputs(*data[self.key])
-        if len(outputs) == 0:
+        [outputs] = self.compute([self.recordings.model._head])
+        return Utterance(self.key, outputs, *self.recordings.data.origin(self.key))
+
+    def compute(self, heads: list[str]) -> list[Floats]:
+        """(frames, pdfs) for each of the network's outputs that is named."""
+        outputs = self.recordings.model._compute(*self.recordings.data[self.key], heads)
+        if len(outputs[0]) == 0:
             raise ValueError("the audio is empty, or shorter than a frame")
-        return Utterance(self.key, outputs, *data.origin(self.key))
+        return outputs
 
 
 @dataclass(frozen=True)

@@ -19,17 +19,18 @@ _MOST_PADDED = 3  # times the frames that a batch really has
 
 @dataclass(frozen=True)
 class Item:
-    """One output of one eg."""
+    """One output of one eg or utterance."""
 
     key: str
     name: str
     sup: Supervision
     output: NDArray[Any]  # (batch, frames, pdfs)
     xent_output: NDArray[Any] | None
+    language: str | None = None  # which denominator serves it, if there are several
 
 
 class Batch:
-    """Items of one name and dimension."""
+    """Items of one name, language and dimension."""
 
     def __init__(self) -> None:
         self.items: list[Item] = []
@@ -81,9 +82,9 @@ class Batch:
 
 def gather(items: Iterable[Item], size: int) -> Iterator[Batch]:
     """Batches of about `size` sequences, or fewer long ones. Items of one name keep their order."""
-    open_batches: dict[tuple[str, int], Batch] = {}
+    open_batches: dict[tuple[str, str | None, int], Batch] = {}
     for item in items:
-        kind = item.name, item.output.shape[2]
+        kind = item.name, item.language, item.output.shape[2]
         if kind in open_batches and not open_batches[kind].has_room_for(item):
             yield open_batches.pop(kind)
         open_batches.setdefault(kind, Batch()).append(item)

@@ -1,32 +1,30 @@
-"""Scores many archives at once, one task for each."""
+"""Scores the parts of a corpus at once, one task for each."""
 
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from chaincore._corpus.cluster import Cluster
-from chaincore._corpus.egs import read_egs_or_fsts
 from chaincore._corpus.scoring import Job, SequenceScore, Writers, score
 from chaincore._corpus.tally import Tally
-from chaincore.kaldi._specifier import Source
 
 
-def score_on_cluster(job: Job, sources: list[Source], writers: Writers, cluster: Cluster) -> Tally:
-    job = replace(
-        job, model=job.model.for_workers(), num_threads=job.num_threads or cluster.threads_per_job()
-    )
-    tally = Tally(job.new_scorer())
-    task = partial(_score_archive, wants_rows=writers.sequence is not None)
-    with closing(cluster.map(task, job, [source.anchored() for source in sources])) as results:
-        for part, rows in results:
-            tally.merge(part)
+def score_on_cluster(job: Job, parts: list[Any], writers: Writers, cluster: Cluster) -> Tally:
+    num_threads = job.num_threads or cluster.threads_per_job()
+    job = replace(job, reader=job.reader.for_workers(), num_threads=num_threads)
+    tally = job.new_tally()
+    task = partial(_score_part, wants_rows=writers.sequence is not None)
+    with closing(cluster.map(task, job, [part.anchored() for part in parts])) as results:
+        for of_part, rows in results:
+            tally.merge(of_part)
             if writers.sequence:
                 for row in rows:
                     writers.sequence(row)
     return tally
 
 
-def _score_archive(job: Job, source: Source, wants_rows: bool) -> tuple[Tally, list[SequenceScore]]:
+def _score_part(job: Job, part: Any, wants_rows: bool) -> tuple[Tally, list[SequenceScore]]:
     rows: list[SequenceScore] = []
     writers = Writers(sequence=rows.append if wants_rows else None)
-    return score(job, read_egs_or_fsts([source]), writers), rows
+    return score(job, [part], writers), rows

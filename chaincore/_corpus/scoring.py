@@ -1,9 +1,10 @@
-"""Scores archives of egs: the work of compute-prob, on one machine."""
+"""Scores egs or utterances: the work of compute-prob, on one machine."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,12 @@ from chaincore import (
     denominator_forward_backward,
 )
 from chaincore._corpus.batches import Batch, Item, gather
-from chaincore._corpus.model import Model
-from chaincore._corpus.output_tables import Outputs
+from chaincore._corpus.denominators import Denominators
 from chaincore._corpus.tally import Tally
 from chaincore._warnings import describe_positive_objective, like_without_failures
-from chaincore.kaldi._example import ChainExample
 
 WriteMatrix = Callable[[str, NDArray[Any]], None]
+_Part = TypeVar("_Part")
 
 
 class SequenceScore(NamedTuple):
@@ -34,20 +34,33 @@ class SequenceScore(NamedTuple):
     status: Status
 
 
+class ItemReader(Protocol[_Part]):
+    """Gives the supervisions and the outputs of a corpus that comes in parts."""
+
+    def items(self, parts: list[_Part], tally: Tally) -> Generator[Item, None, None]:
+        """What is left out goes into the tally."""
+
+    def for_workers(self) -> "ItemReader[_Part]":
+        """The same reader in a form that pickles, and runs in any directory and several threads."""
+
+
 @dataclass(frozen=True)
 class Job:
-    """What stays the same from one archive to the next."""
+    """What stays the same from one part to the next."""
 
-    model: Model
+    reader: ItemReader[Any]
     opts: ChainOptions
-    den: DenominatorGraph
-    output_name: str | None
+    denominators: Denominators
     batch_size: int
     num_threads: int | None
     device: str
 
-    def new_scorer(self) -> ChainScorer:
-        return ChainScorer(self.opts, self.den, num_threads=self.num_threads, device=self.device)
+    def new_scorer(self, den: DenominatorGraph) -> ChainScorer:
+        return ChainScorer(self.opts, den, num_threads=self.num_threads, device=self.device)
+
+    def new_tally(self) -> Tally:
+        """Its scorer only adds totals up, so any denominator will do."""
+        return Tally(self.new_scorer(next(iter(self.denominators.graphs.values()))))
 
 
 @dataclass(frozen=True)
@@ -59,73 +72,27 @@ class Writers:
     den_posteriors: WriteMatrix | None = None
 
 
-def score(job: Job, egs: Iterable[ChainExample], writers: Writers) -> Tally:
-    tally = Tally(job.new_scorer())
-    for batch in gather(_items(job, egs, tally), job.batch_size):
-        # The library's warnings give places in a batch; the tally has the keys.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ChainWarning)
-            _score_batch(job, batch, tally, writers)
+def score(job: Job, parts: list[Any], writers: Writers) -> Tally:
+    tally = job.new_tally()
+    with closing(job.reader.items(parts, tally)) as items:
+        language_for = job.denominators.language_for
+        labelled = (replace(item, language=language_for(item.key, item.name)) for item in items)
+        for batch in gather(labelled, job.batch_size):
+            # The library's warnings give places in a batch; the tally has the keys.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ChainWarning)
+                _score_batch(job, batch, tally, writers)
     return tally
-
-
-def _items(job: Job, egs: Iterable[ChainExample], tally: Tally) -> Iterator[Item]:
-    for eg, outputs in job.model.run(_select(egs, job.output_name, tally)):
-        tally.remarks.update(
-            f"the egs have the input {name!r}, which the model lacks; were they made for another?"
-            for name in job.model.unused_inputs(eg)
-        )
-        yield from _pair(eg, outputs, tally)
-
-
-def _select(egs: Iterable[ChainExample], name: str | None, tally: Tally) -> Iterator[ChainExample]:
-    for eg in egs:
-        tally.num_egs += 1
-        if name is None and eg.supervisions:
-            yield eg
-        elif name in eg.supervisions:
-            times = {other: t for other, t in eg.output_times.items() if other == name}
-            yield replace(eg, supervisions={name: eg.supervisions[name]}, output_times=times)
-        else:
-            tally.skipped.append(eg.key)
-
-
-def _pair(eg: ChainExample, outputs: Outputs, tally: Tally) -> Iterator[Item]:
-    if not outputs:
-        tally.missing.append(eg.key)
-        return
-    names = [name for name in eg.supervisions if name in outputs]
-    tally.skipped += [f"{eg.key}/{name}" for name in eg.supervisions if name not in outputs]
-    for name in names:
-        key = eg.key if len(names) == 1 else f"{eg.key}/{name}"
-        item = Item(key, name, eg.supervisions[name], outputs[name], outputs.get(f"{name}-xent"))
-        _, frames, pdfs = item.output.shape
-        if name in eg.output_times and frames != len(eg.output_times[name]):
-            raise ValueError(
-                f"eg {key!r} has {len(eg.output_times[name])} frames in each sequence, "
-                f"but its output has {frames}"
-            )
-        if item.xent_output is not None and item.xent_output.shape != item.output.shape:
-            raise ValueError(
-                f"the xent output for {key!r} has shape {item.xent_output.shape}, "
-                f"but the output has {item.output.shape}"
-            )
-        if pdfs != eg.num_pdfs.get(name, pdfs):
-            tally.remarks.add(
-                f"the egs were made for {eg.num_pdfs[name]} pdfs, but {name!r} has {pdfs} columns"
-            )
-        if frames:
-            yield item
-        else:
-            tally.skipped.append(key)
 
 
 def _score_batch(job: Job, batch: Batch, tally: Tally, writers: Writers) -> None:
     outputs = batch.outputs()
     first = batch.items[0]
+    den = job.denominators.graphs[first.language]
+    scorer = job.new_scorer(den)
     try:
         sup = batch.supervision()
-        result = tally.scorer.add(
+        result = scorer.add(
             sup,
             outputs,
             batch.xent_outputs(),
@@ -134,6 +101,7 @@ def _score_batch(job: Job, batch: Batch, tally: Tally, writers: Writers) -> None
         )
     except ValueError as error:
         raise ValueError(f"in the batch that starts at {first.key!r}: {error}") from None
+    tally.scorer.merge(scorer)
     tally.like_without_failures += like_without_failures(sup, result)
     tally.positive_objective = tally.positive_objective or describe_positive_objective(
         job.opts, sup, result
@@ -147,15 +115,16 @@ def _score_batch(job: Job, batch: Batch, tally: Tally, writers: Writers) -> None
     for b in np.flatnonzero(result.status != Status.OK):
         tally.failed.append((keys[b], Status(result.status[b])))
     if writers.sequence:
-        for key, frames, num, den, status in zip(
+        for key, frames, *logprobs, status in zip(
             keys, batch.lengths, result.num_logprob, result.den_logprob, result.status, strict=True
         ):
-            writers.sequence(SequenceScore(key, frames, float(num), float(den), Status(status)))
+            numerator, denominator = map(float, logprobs)
+            writers.sequence(SequenceScore(key, frames, numerator, denominator, Status(status)))
     if writers.derivs and result.deriv is not None:
         _write_matrices(batch, result.deriv, writers.derivs)
     if writers.den_posteriors:
         posteriors = denominator_forward_backward(
-            job.den,
+            den,
             outputs,
             batch.lengths,
             leaky_hmm_coefficient=job.opts.leaky_hmm_coefficient,

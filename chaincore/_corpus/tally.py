@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from chaincore import ChainScorer, Status
+from chaincore._corpus.corpus import Failure
 
 
 @dataclass
@@ -15,6 +16,7 @@ class Tally:
     failed: list[tuple[str, Status]] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    unscored: dict[str, Failure] = field(default_factory=dict)  # utterances of a data folder
     remarks: set[str] = field(default_factory=set)
     # A small batch may be positive by chance, so this is told only if the sum is positive too.
     positive_objective: str = ""
@@ -26,6 +28,7 @@ class Tally:
         self.failed += other.failed
         self.missing += other.missing
         self.skipped += other.skipped
+        self.unscored |= other.unscored
         self.remarks |= other.remarks
         self.positive_objective = self.positive_objective or other.positive_objective
         self.like_without_failures += other.like_without_failures

@@ -1,35 +1,33 @@
 """chaincore compute-prob"""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any, get_args
 
 import click
-from tqdm import tqdm
+from click.core import ParameterSource
 
-from chaincore import ChainOptions, DenominatorGraph, FormatError, Fst, build_info
+from chaincore import ChainOptions, build_info
 from chaincore._atomic import open_outputs
 from chaincore._corpus.batches import TILE
-from chaincore._corpus.cluster import Cluster
 from chaincore._corpus.cluster_scoring import score_on_cluster
-from chaincore._corpus.egs import read_egs_or_fsts
-from chaincore._corpus.model import Model
-from chaincore._corpus.nnet_model import NnetModel
-from chaincore._corpus.output_tables import OutputTables, is_output_table
-from chaincore._corpus.patterns import expand_pattern
 from chaincore._corpus.scoring import Job, Writers, score
 from chaincore._denominator_graph import Boundary
-from chaincore.cli._console import tell
-from chaincore.cli._corpus_options import Command, corpus_options
+from chaincore.cli._corpus_options import Command, corpus_options, is_data_folder
 from chaincore.cli._kaldi_options import KaldiCommand, config_files
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.cli._per_sequence import add_per_sequence
+from chaincore.cli._scoring_inputs import Arguments, Inputs
 from chaincore.cli._summary import FORMATS, explain_no_frames, format_totals, tell_problems
-from chaincore.kaldi._input import is_command, open_file
 from chaincore.kaldi._matrices import encode_matrix
-from chaincore.kaldi._nnet import read_graph
-from chaincore.kaldi._specifier import Destination, Source
+from chaincore.kaldi._specifier import Destination
 from chaincore.kaldi._table_writer import add_table
+
+_FOR_EGS = ("xent_outputs", "output_name", "boundary")
+_FOR_AUDIO = (
+    *("lexicon", "silence", "oov", "encoding", "lexicon_encoding"),
+    *("estimate_lm", "extractor", "mfcc_config"),
+)
 
 
 def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
@@ -46,7 +44,7 @@ def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
 @click.command("compute-prob", cls=KaldiCommand, short_help="Print the log-probability per frame.")
 @click.argument("model")
 @click.argument("den_fst")
-@click.argument("egs", nargs=-1, required=True)
+@click.argument("egs", nargs=-1)
 @_chain_option("l2_regularize", "Weight of the L2 penalty on the outputs.")
 @_chain_option("leaky_hmm_coefficient", "The denominator's leak.")
 @_chain_option("out_of_range_regularize", "Penalty outside [-30, 30].")
@@ -69,14 +67,23 @@ def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
 @click.option(
     "--device", default="cpu", help="Where the objective is computed: cpu, cuda or cuda:N."
 )
+@click.option(
+    "--lexicon",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For a data folder: lines of 'WORD PHONE ...'.",
+)
+@click.option("--silence", metavar="PHONE", help="May come between words.  [default: the model's]")
+@click.option("--oov", metavar="WORD", help="Stands in for the words that the lexicon lacks.")
+@click.option("--encoding", metavar="NAME", default="utf-8", help="Of the text and lexicon.")
+@click.option("--lexicon-encoding", metavar="NAME", help="Of the lexicon, if it differs.")
+@click.option(
+    "--estimate-lm", is_flag=True, help="Make the denominator from the data folders' transcripts."
+)
 @corpus_options
 def compute_prob(
     model: str,
     den_fst: str,
     egs: tuple[str, ...],
-    xent_outputs: str | None,
-    output_name: str | None,
-    boundary: Boundary,
     style: str,
     per_sequence: str | None,
     write_derivs: str | None,
@@ -86,13 +93,19 @@ def compute_prob(
     num_threads: int | None,
     jobs: int,
     scheduler: str | None,
-    **objective: Any,
+    **options: Any,
 ) -> None:
     """Print the log-probability per frame, as nnet3-chain-compute-prob does.
 
-    MODEL is an nnet3 model (final.mdl, a raw one, or 'COMMAND |'), or a table of network outputs
-    under the egs' keys: ark:FILE, scp:FILE or FILE.npz.
+    MODEL is an nnet3 model (final.mdl, its folder, a raw one, or 'COMMAND |'), or a table of
+    network outputs under the egs' keys: ark:FILE, scp:FILE or FILE.npz.
+    DEN_FST is a file, or a folder with LANG.den.fst for each language of chain2 egs.
     EGS is one or more tables of chain egs, or of numerator FSTs; ark:'cegs.*.ark' names many.
+
+    To score audio, give a Kaldi or Vosk model's folder, and data folders with wav.scp and text:
+
+    \b
+        chaincore compute-prob --lexicon=FILE MODEL DATA...
 
     Kaldi's other options, and --config=FILE, are accepted where they cannot change the result.
     """
@@ -100,76 +113,50 @@ def compute_prob(
     tables = [Destination.parse(wspecifier) if wspecifier else None for wspecifier in wspecifiers]
     targets = [name for table in tables if table for name in table.wxfilenames]
     guard = OverwriteGuard([per_sequence, *targets] if per_sequence else targets)
-
-    sources = [guard.watch(each) for name in egs for each in expand_pattern(name, allow_commands)]
-    inputs = [Source.parse(name).rxfilename for name in (model, den_fst, xent_outputs) if name]
-    for file in (*inputs, *config_files()):
+    for file in config_files():
         guard.check(file)
-    if [*inputs, *(source.rxfilename for source in sources)].count("-") > 1:
-        raise click.UsageError("only one argument can be read from standard input")
-    cluster = Cluster.if_wanted(jobs, scheduler, len(sources))
-    if cluster and (targets or any(source.rxfilename == "-" for source in sources)):
-        raise click.UsageError(
-            "--jobs and --scheduler can neither read standard input nor write tables of matrices"
-        )
 
-    opts = ChainOptions(**objective)
-    job = Job(
-        model=_open_model(
-            model,
-            xent_outputs=xent_outputs,
-            wants_xent=opts.xent_regularize != 0,
-            open_source=lambda name: guard.watch(Source.parse(name, allow_commands=allow_commands)),
-            num_threads=num_threads,
-        ),
-        opts=opts,
-        den=_read_denominator(den_fst, boundary),
-        output_name=output_name,
-        batch_size=TILE * max(4, num_threads or build_info()["num_threads"]),
-        num_threads=num_threads,
-        device=device,
+    opts = ChainOptions(**{n: v for n, v in options.items() if n not in _FOR_EGS + _FOR_AUDIO})
+    arguments = Arguments(
+        model, guard, opts.xent_regularize != 0, allow_commands, num_threads, jobs, scheduler
     )
-    with ExitStack() as stack:
-        outputs = stack.enter_context(open_outputs())
+    reader, parts, denominators, cluster = _open(arguments, den_fst, egs, options)
+    if cluster and targets:
+        raise click.UsageError("--jobs and --scheduler cannot write tables of matrices")
+    batch_size = TILE * max(4, num_threads or build_info()["num_threads"])
+    job = Job(reader, opts, denominators, batch_size, num_threads, device)
+    with open_outputs() as outputs:
         writers = Writers(
             add_per_sequence(outputs, per_sequence) if per_sequence else None,
             *(add_table(outputs, table, encode_matrix) if table else None for table in tables),
         )
         if cluster:
-            tally = score_on_cluster(job, sources, writers, cluster)
+            tally = score_on_cluster(job, parts, writers, cluster)
         else:
-            examples = stack.enter_context(closing(read_egs_or_fsts(sources)))
-            with tqdm(examples, unit=" egs", disable=None, leave=False) as progress:
-                tally = score(job, progress, writers)
+            tally = score(job, parts, writers)
         if not any(totals.tot_weight for totals in tally.scorer.totals.values()):
-            raise click.ClickException(explain_no_frames(tally, output_name))
+            raise click.ClickException(explain_no_frames(tally, options["output_name"]))
     tell_problems(tally)
     click.echo(format_totals(tally, style), err=guard.takes_standard_output)
 
 
-def _open_model(
-    model: str,
-    *,
-    xent_outputs: str | None,
-    wants_xent: bool,
-    open_source: Callable[[str], Source],
-    num_threads: int | None,
-) -> Model:
-    """`wants_xent` tells whether --xent-regularize is set. `open_source` parses an rspecifier."""
-    if is_output_table(model):
-        if wants_xent and xent_outputs is None:
-            tell("warning", "cross-entropy is not scored: --xent-regularize needs --xent-outputs")
-        return OutputTables.open(model, xent_outputs, open_source)
-    if xent_outputs is not None:
-        raise click.UsageError("--xent-outputs goes with a table of outputs, not with a model")
-    return NnetModel(read_graph(model), wants_xent, num_threads)
+def _open(
+    arguments: Arguments, den_fst: str, egs: tuple[str, ...], options: dict[str, Any]
+) -> Inputs:
+    """Data folders may stand in place of EGS, or of both DEN_FST and EGS."""
+    if not (egs or is_data_folder(den_fst)):
+        raise click.UsageError(f"EGS is missing, and {den_fst} is no data folder")
+    if not any(map(is_data_folder, egs or [den_fst])):
+        _refuse(_FOR_AUDIO, "a data folder")
+        return arguments.open_egs(den_fst, egs, **{name: options[name] for name in _FOR_EGS})
+    _refuse(_FOR_EGS, "egs")
+    chosen = {name: options[name] for name in _FOR_AUDIO}
+    if is_data_folder(den_fst):
+        return arguments.open_audio(None, (den_fst, *egs), **chosen)
+    return arguments.open_audio(den_fst, egs, **chosen)
 
 
-def _read_denominator(rxfilename: str, boundary: Boundary) -> DenominatorGraph:
-    if rxfilename != "-" and not is_command(rxfilename):
-        return DenominatorGraph(rxfilename, boundary=boundary)
-    try:
-        with open_file(rxfilename) as file:
-            return DenominatorGraph(Fst.read(file.read()), boundary=boundary)
-    except FormatError as error:
-        raise FormatError(f"DEN_FST: {error}") from None
+def _refuse(names: tuple[str, ...], purpose: str) -> None:
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} is only for {purpose}")

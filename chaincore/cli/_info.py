@@ -13,9 +13,11 @@ from tqdm import tqdm
 
 from chaincore import Fst
 from chaincore.cli._console import printable
+from chaincore.cli._info_models import describe_folder, describe_model
+from chaincore.kaldi import read_matrix
 from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._input import is_command, open_object, open_stream
-from chaincore.kaldi._other_files import SINGLE_FST, SINGLE_MATRIX, identify
+from chaincore.kaldi._input import is_command, open_stream
+from chaincore.kaldi._other_files import MODEL, SINGLE_FST, SINGLE_MATRIX, identify
 from chaincore.kaldi._specifier import Source, has_table_prefix
 from chaincore.kaldi._table import read_any
 from chaincore.kaldi._table_reader import read_table
@@ -27,18 +29,22 @@ _TEXT_FST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(#[^\r\n]*[\r\n]\s*)*\d+[ \t]+
 @click.argument("file")
 @click.option("--allow-commands", is_flag=True, help="Run the commands found in an scp file.")
 def info(file: str, allow_commands: bool) -> None:
-    """Describe an FST, a matrix, or a table of egs, matrices or FSTs.
+    """Describe an FST, a matrix, a table, a model, a model's folder or a data folder.
 
-    A table is read to its end, so this also finds damage.
+    A table and a data folder are read to their end, so this also finds damage.
     """
-    kind = _kind_of(file)
-    if kind == SINGLE_FST:
+    if Path(file).is_dir():
+        facts = describe_folder(file, allow_commands)
+    elif (kind := _kind_of(file)) == MODEL:
+        facts = describe_model(file)
+    elif kind == SINGLE_FST:
         facts = _describe_fst(Fst.read(file))
     elif kind == SINGLE_MATRIX:
-        with open_object(file) as stream:
-            facts = {"type": "matrix", **dict(_measure(stream.read_matrix()))}
+        facts = {"type": "matrix", **dict(_measure(read_matrix(file)))}
     elif kind:
-        raise click.ClickException(f"{file} is {kind}; info describes FSTs, matrices and tables")
+        raise click.ClickException(
+            f"{file} is {kind}; info describes FSTs, matrices, tables and models"
+        )
     else:
         facts = _describe_table(Source.parse(file, allow_commands=allow_commands))
     width = max(map(len, facts))
@@ -96,7 +102,7 @@ def _describe_table(source: Source) -> dict[str, object]:
     count, first_key = 0, "(none)"
     for key, value in tqdm(read_table(source, read_any), unit=" keys", disable=None, leave=False):
         count, first_key = count + 1, first_key if count else key
-        kinds[{ChainExample: "chain egs", Fst: "FSTs"}.get(type(value), "matrices")] = None
+        kinds[_plural_of(value)] = None
         for name, measure in _measure(value):
             spreads[name].add(measure)
     return {
@@ -107,6 +113,12 @@ def _describe_table(source: Source) -> dict[str, object]:
         name: f"{spread}, {spread.total:.0f} in all" if name.endswith(_SUMMED) else spread
         for name, spread in spreads.items()
     }
+
+
+def _plural_of(value: Any) -> str:
+    if not isinstance(value, np.ndarray):
+        return "FSTs" if isinstance(value, Fst) else "chain egs"
+    return "matrices" if value.ndim == 2 else "vectors" if value.dtype.kind == "f" else "alignments"
 
 
 def _measure(value: Any) -> Iterator[tuple[str, float]]:
@@ -121,5 +133,7 @@ def _measure(value: Any) -> Iterator[tuple[str, float]]:
             yield from ((f"{name}: weight", weight) for weight in sup.weights)
             yield from ((f"{name}: arcs", fst.num_arcs) for fst in sup.fsts)
             yield f"{name}: pdfs", value.num_pdfs[name]
+    elif value.ndim == 1:
+        yield "dim" if value.dtype.kind == "f" else "frames", len(value)
     else:
         yield from (("rows", value.shape[0]), ("columns", value.shape[1]))

@@ -1,5 +1,6 @@
 """chaincore plot"""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,15 @@ from chaincore._extras import import_extra
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._overwrites import OverwriteGuard
 
-_LOG_NAME = re.compile(r"compute_prob_(train|valid)\.(\d+|final|combined)\.log")
-_FIGURE = re.compile(
-    r"Overall log-probability for '([^']+)' is (-?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)) .*per frame"
+_LOG_NAME = re.compile(
+    r"(?:compute_prob|diagnostic)_(train|valid|heldout)\.(\d+|final|combined)\.log"
 )
-_COLOURS = {"train": "tab:blue", "valid": "tab:orange"}
+# The chain2 scripts take their diagnostics from the trainer, which has the second wording.
+_FIGURE = re.compile(
+    r"Overall (?:log-probability|average objective function) for '([^']+)' is "
+    r"(-?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)) .*frame"
+)
+_COLOURS = {"train": "tab:blue", "valid": "tab:orange", "heldout": "tab:orange"}
 
 # [output name][train or valid][iteration, or "final"]
 Curves = dict[str, dict[str, dict[int | str, float]]]
@@ -33,7 +38,8 @@ Curves = dict[str, dict[str, dict[int | str, float]]]
 def plot(directory: Path, output: Path) -> None:
     """Draw the train and valid curves of an experiment.
 
-    DIR, or DIR/log, holds compute_prob_train.N.log and compute_prob_valid.N.log.
+    DIR, or DIR/log, holds compute_prob_train.N.log and compute_prob_valid.N.log, or from the
+    chain2 scripts diagnostic_train.N.log and diagnostic_heldout.N.log.
     """
     guard = OverwriteGuard([output])
     for log in _logs(directory):
@@ -45,8 +51,10 @@ def plot(directory: Path, output: Path) -> None:
 
 
 def _logs(directory: Path) -> list[Path]:
-    pattern = "compute_prob_*.log"
-    return sorted(directory.glob(pattern)) or sorted(directory.glob(f"log/{pattern}"))
+    for folder in directory, directory / "log":
+        if logs := sorted([*folder.glob("compute_prob_*.log"), *folder.glob("diagnostic_*.log")]):
+            return logs
+    return []
 
 
 def read_curves(directory: Path) -> Curves:
@@ -63,7 +71,8 @@ def read_curves(directory: Path) -> Curves:
             unfinished.append(path.name)
     if not curves:
         raise click.ClickException(
-            f"{directory} has no compute_prob_{{train,valid}}.N.log with an overall log-probability"
+            f"{directory} has no compute_prob_{{train,valid}}.N.log or "
+            "diagnostic_{train,heldout}.N.log with an overall figure"
         )
     if unfinished:
         tell("warning", f"no figure in {count_of(len(unfinished), 'log')}: {', '.join(unfinished)}")
@@ -84,6 +93,7 @@ def draw(curves: Curves) -> Any:
             if "final" in points:
                 label = f"{subset}, final model: {points['final']:.4g}"
                 panel.axhline(points["final"], color=_COLOURS[subset], linestyle=":", label=label)
+        _leave_out_iteration_0(panel, curves[name])
         panel.set_title(name, parse_math=False)
         panel.set_ylabel("log-probability per frame")
         panel.grid(alpha=0.3)
@@ -91,3 +101,22 @@ def draw(curves: Curves) -> Any:
     panels[-1].set_xlabel("iteration")
     panels[-1].xaxis.get_major_locator().set_params(integer=True)
     return figure
+
+
+def _leave_out_iteration_0(panel: Any, curves: dict[str, dict[int | str, float]]) -> None:
+    """An untrained model's figure may be so far below the rest that they would look flat.
+
+    Then the axis is fitted to the rest, and the legend gives the figure.
+    """
+    later = [y for points in curves.values() for i, y in points.items() if i and math.isfinite(y)]
+    if len(set(later)) < 2:
+        return
+    low, high = min(later), max(later)
+    margin = 0.05 * (high - low)
+    starts = {subset: points[0] for subset, points in curves.items() if 0 in points}
+    if all(low - 5 * margin <= start <= high + 5 * margin for start in starts.values()):
+        return
+    panel.set_ylim(low - margin, high + margin)
+    for line in panel.lines:
+        if (subset := line.get_label()) in starts:
+            line.set_label(f"{subset}, from {starts[subset]:.4g} at iteration 0")

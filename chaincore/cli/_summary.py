@@ -7,6 +7,7 @@ from dataclasses import asdict
 from chaincore import ChainTotals
 from chaincore._corpus.tally import Tally
 from chaincore.cli._console import count_of, tell
+from chaincore.cli._corpus_options import tell_failures
 
 FORMATS = ("text", "json", "kaldi-log")
 
@@ -35,11 +36,18 @@ def tell_problems(tally: Tally) -> None:
             rest = ", ... (--format=json names all)" if len(keys) > _MOST_NAMES else ""
             names = ", ".join(keys[:_MOST_NAMES]) + rest
             tell("warning", f"{count_of(len(keys), noun)} {problem}: {names}")
+    tell_failures(tally.unscored, "could not be scored")
     for remark in tally.warnings():
         tell("warning", remark)
 
 
 def explain_no_frames(tally: Tally, output_name: str | None) -> str:
+    if tally.unscored:
+        key, failure = next(iter(tally.unscored.items()))
+        return (
+            f"nothing was scored: {count_of(len(tally.unscored), 'utterance')} failed, "
+            f"such as {key!r}: {failure.cause}"
+        )
     if tally.missing:
         return (
             f"nothing was scored: the network outputs have no entry for "
@@ -55,6 +63,7 @@ def explain_no_frames(tally: Tally, output_name: str | None) -> str:
 
 
 def _as_json(tally: Tally) -> dict[str, object]:
+    unscored = [{"key": key, "cause": failure.cause} for key, failure in tally.unscored.items()]
     return {
         "version": 1,
         "outputs": {name: _figures(totals) for name, totals in tally.scorer.totals.items()},
@@ -63,7 +72,7 @@ def _as_json(tally: Tally) -> dict[str, object]:
         "missing": tally.missing,
         "skipped": tally.skipped,
         "warnings": tally.warnings(),
-    }
+    } | ({"unscored": unscored} if unscored else {})
 
 
 def _figures(totals: ChainTotals) -> dict[str, float | None]:

@@ -165,9 +165,9 @@ class ChainModel(PicklesAsArguments):
             ValueError: If the audio has several channels, or floats far outside [-1, 1].
             TypeError: If the samples are of another type.
         """
-        return self._heads(samples, sample_rate, [self._head])[0]
+        return self._compute(samples, sample_rate, [self._head])[0]
 
-    def _heads(self, samples: ArrayLike, sample_rate: float, names: list[str]) -> list[Floats]:
+    def _compute(self, samples: ArrayLike, sample_rate: float, names: list[str]) -> list[Floats]:
         features = self.features(samples, sample_rate)
         if len(features) == 0:
             return [np.empty((0, self.nnet.output_dims[name]), np.float32) for name in names]

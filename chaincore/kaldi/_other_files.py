@@ -2,14 +2,14 @@
 
 import re
 
-SINGLE_FST, SINGLE_MATRIX = "a single FST", "a single matrix"
+SINGLE_FST, SINGLE_MATRIX, MODEL = "a single FST", "a single matrix", "a model"
 # How each kind of file begins. A table begins with a key instead.
 _BEGINNINGS = {
     SINGLE_FST: rb"(\0B)?\xd6\xfd\xb2\x7e",
     "a FAR file, which `farextract` unpacks into FSTs": rb"\x5c\xf3\xb2\x7e|\x5c\x51\x56\0",
     SINGLE_MATRIX: rb"\0B([FDS]M|CM[23]?) |(\xef\xbb\xbf)?\s*\[\s",
     "a single vector": rb"\0B[FD]V ",
-    "a model": rb"(\0B)?<(Trans|Nnet3)",
+    MODEL: rb"(\0B)?<(Trans|Nnet3)",
     "one of Kaldi's objects": rb"\0B",
     "a NumPy array": rb"\x93NUMPY",
     "a zip file, such as an .npz": rb"PK\x03\x04",

@@ -35,6 +35,7 @@ def test_a_text_fst(chaincore):
         (DATA / "e2e.merged.txt.gz", {"entries": "1", "output: sequences": "2, 2 in all"}),
         ("ark:cat output.ark |", {"type": "table of matrices", "columns": "96"}),
         ("num.fsts", {"type": "table of FSTs", "arcs": "1 to 2, 3 in all"}),
+        ("ark:printf 'a 1 2\\nb 3\\n' |", {"type": "table of alignments"}),
     ],
 )
 def test_tables(chaincore, table, expected):
@@ -47,8 +48,38 @@ def test_damage_is_found(chaincore):
     chaincore("info", "cut.ark").assert_refused("cut.ark, entry", "cut short")
 
 
-def test_a_model_is_named_as_one(chaincore):
-    chaincore("info", "final.mdl").assert_refused("final.mdl is a model")
+def test_a_model(chaincore):
+    found = facts(chaincore("info", "tones/model/am/final.mdl"))
+    expected = {"pdfs": 14, "input: dim": 13, "ivector: dim": 4, "output: dim": 14}
+    expected |= {"left context": 3, "right context": 2, "parameters": 57 * 96 + 97 * 14}
+    assert {name: int(found[name]) for name in expected} == expected
+    chaincore("info", "ark:final.mdl").assert_refused("final.mdl is a model")
+
+
+def test_a_transition_model_alone(chaincore):
+    model = Path("final.mdl").read_bytes()
+    Path("0.trans_mdl").write_bytes(model[: model.index(b"<Nnet3>")])
+    found = facts(chaincore("info", "0.trans_mdl"))
+    assert (found["type"], found["pdfs"]) == ("transition model", "96")
+
+
+def test_a_models_folder_and_what_it_lacks(chaincore):
+    expected = {"sample rate": "8000 Hz", "frame shift": "0.03 s", "tree": "tones/model/am/tree"}
+    assert facts(chaincore("info", "tones/model")).items() >= expected.items()
+    Path("tones/model/am/tree").unlink()
+    Path("tones/model/ivector/final.ie").unlink()
+    found = facts(chaincore("info", "tones/model"))
+    assert "cannot align or score" in found["tree"]
+    assert "no i-vector extractor" in found["cannot run on audio"]
+
+
+def test_a_data_folder(chaincore):
+    pytest.importorskip("soundfile")
+    seconds = sum(wav.stat().st_size - 44 for wav in Path("tones/wav").iterdir()) / 16000
+    expected = {"utterances": "5", "with transcripts": "5", "seconds": f"{seconds:.2f}"}
+    assert facts(chaincore("info", "tones/data")).items() >= expected.items()
+    Path("tones/wav/utt2.wav").write_bytes(b"")
+    chaincore("info", "tones/data").assert_refused("'utt2'", "empty")
 
 
 @pytest.mark.parametrize("contents", [b"\0BFM \4\1\0\0\0\4\2\0\0\0" + bytes(8), b" [\n  1 2 ]\n"])

@@ -41,6 +41,33 @@ def test_kaldis_logs():
     assert curves["output"]["train"][1] == -0.129719
 
 
+def write_diagnostics(folder, figures):
+    for iteration, figure in enumerate(figures):
+        for subset, offset in ("train", 0), ("heldout", -0.01):
+            (folder / f"diagnostic_{subset}.{iteration}.log").write_text(
+                "LOG (nnet3-chain-train2) Average objective function for 'output-default' for "
+                "minibatches 0-9 is -9 over 900 frames.\n"
+                "LOG (nnet3-chain-train2) Overall average objective function for 'output-default' "
+                f"is {figure + offset:g} + -0.002 = {figure + offset - 0.002:g} over 950 frames.\n"
+            )
+
+
+def test_chain2_logs(tmp_path):
+    write_diagnostics(tmp_path, [-0.5, -0.2])
+    expected = {"train": {0: -0.5, 1: -0.2}, "heldout": {0: -0.51, 1: -0.21}}
+    assert read_curves(tmp_path) == {"output-default": expected}
+
+
+@pytest.mark.parametrize(("start", "is_shown"), [(-3, False), (-0.22, True)])
+def test_iteration_0_does_not_flatten_the_curve(tmp_path, start, is_shown):
+    write_diagnostics(tmp_path, [start, -0.2, -0.12, -0.1])
+    [panel] = draw(read_curves(tmp_path)).axes
+    bottom, top = panel.get_ylim()
+    assert -0.25 < bottom < -0.21 < -0.1 < top < -0.08
+    assert (bottom < start) == is_shown
+    assert ("train, from -3 at iteration 0" in panel.get_legend_handles_labels()[1]) != is_shown
+
+
 def test_a_folder_without_logs(chaincore):
     chaincore("plot", ".").assert_refused("no compute_prob_")
 

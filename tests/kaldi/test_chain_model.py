@@ -142,7 +142,7 @@ def test_subsampling_is_the_models_own(tmp_path, audio, files):
         ({"conf/mfcc.conf": "--high-freq=9000"}, "within 0 to 8000 Hz"),
         ({"conf/mfcc.conf": "--num-mel-bins=200"}, "a bin holds no frequency"),
         ({"conf/mfcc.conf": "--frame-shift=0.01"}, "--frame-shift is in ms"),
-        ({"ivector/splice.conf": ""}, r"final\.mat must be finite, with 117 columns"),
+        ({"ivector/splice.conf": ""}, r"final\.mat must have 117 columns"),
         ({"ivector/final.ie": IVECTOR / "final.dubm"}, r"final\.ie, byte 2: expected <Ivector"),
         ({"ivector/global_cmvn.stats": "[ 1 2\n 3 0 ]"}, r"need \(2, 14\)"),
     ],

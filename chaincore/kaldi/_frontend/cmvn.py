@@ -3,14 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chaincore._arrays import Floats
 from chaincore._errors import FormatError
 from chaincore.kaldi._config import Config
-from chaincore.kaldi._matrices import read_matrix
-
-Doubles = NDArray[np.float64]
+from chaincore.kaldi._frontend.extractor_files import Doubles, read_finite_matrix
 
 _OPTIONS = {"norm-means": True, "norm-vars": False, "skip-dims": ""}
 _ONLINE_OPTIONS = {**_OPTIONS, "cmn-window": 600, "global-frames": 200}
@@ -68,14 +65,14 @@ class OnlineCmvn(Cmvn):
             "--cmn-window must be positive, and --global-frames from 0 to that",
         )
         # The rows are the sums of the features and of their squares. The count ends the first.
-        stats = read_matrix(global_stats).astype(np.float64)
+        stats = read_finite_matrix(global_stats)
         if stats.shape != (2, dim + 1):
             raise FormatError(
                 f"{global_stats} has the shape {stats.shape}, but features of {dim} dimensions "
                 f"need {(2, dim + 1)}; the features' config may be the wrong one"
             )
-        if not (np.isfinite(stats).all() and stats[0, -1] >= 1):
-            raise FormatError(f"{global_stats} must be finite, with a count of 1 or more")
+        if stats[0, -1] < 1:
+            raise FormatError(f"{global_stats} must have a count of 1 or more")
         self._global_averages = stats[:, :-1] / stats[0, -1]
 
     def _average(self, values: Doubles, power: int) -> Doubles:

@@ -1,4 +1,4 @@
-"""Reads an i-vector extractor's final.dubm and final.ie, in binary or text."""
+"""Reads an i-vector extractor's matrices, final.dubm and final.ie, in binary or text."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaincore._errors import FormatError
-from chaincore.kaldi._frontend.cmvn import Doubles
 from chaincore.kaldi._input import open_object
 from chaincore.kaldi._stream import Stream
+
+Doubles = NDArray[np.float64]
 
 # Values in the Gaussians' precision matrices over the i-vector: 2,048 Gaussians of 600 dimensions.
 _MOST_PRECISION_VALUES = 2048 * 600 * 601 // 2
@@ -31,6 +32,11 @@ class Subspace(NamedTuple):
     prior_offset: float  # the prior of w is a unit Gaussian around (prior_offset, 0, 0, ...)
 
 
+def read_finite_matrix(path: Path) -> Doubles:
+    with open_object(path) as stream:
+        return _finite(stream.read_matrix())
+
+
 def read_diagonal_gmm(path: Path) -> DiagonalGmm:
     with open_object(path) as stream:
         if not stream.accept("<DiagGMMBegin>"):
@@ -49,7 +55,7 @@ def read_diagonal_gmm(path: Path) -> DiagonalGmm:
             raise FormatError("the weights, the means and the variances differ in shape")
         if not (precisions.size and precisions.min() > 0 and priors.min() >= 0 < priors.max()):
             raise FormatError("expected Gaussians with positive weights and variances")
-    with np.errstate(divide="ignore"):
+    with np.errstate(all="ignore"):  # a weight may be 0
         offsets = np.log(priors) + (np.log(precisions) - scaled_means**2 / precisions).sum(1) / 2
     return DiagonalGmm(np.concatenate([scaled_means.T, precisions.T / -2]), offsets)
 

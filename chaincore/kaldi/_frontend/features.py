@@ -46,6 +46,12 @@ _IDLE_OPTIONS = (
 )
 _WINDOWS = ("povey", "hamming", "hanning", "sine", "rectangular", "blackman")
 
+_LARGEST = {
+    "preemphasis-coefficient": 1,
+    "blackman-coeff": 1,
+    "cepstral-lifter": 1e6,
+    "energy-floor": 1e30,
+}
 _RATES = (1000, 768_000)  # Hz
 _LONGEST_WINDOW = 1 << 16  # samples
 _MOST_BINS = 1024
@@ -131,9 +137,8 @@ class FeatureExtractor:
             )
         require(self._fft_size() % 2 == 0, "--round-to-power-of-two=false needs an even window")
         require(options["window-type"] in _WINDOWS, f"--window-type must be one of {_WINDOWS}")
-        require(
-            0 <= options["preemphasis-coefficient"] <= 1, "--preemphasis-coefficient must be 0 to 1"
-        )
+        for name, most in _LARGEST.items():
+            require(0 <= options.get(name, 0) <= most, f"--{name} must be 0 to {most:g}")
 
     def _check_bins(self) -> None:
         options, require = self._options, self.config.require

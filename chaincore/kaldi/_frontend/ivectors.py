@@ -12,13 +12,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaincore._arrays import Floats
 from chaincore._errors import FormatError
 from chaincore.kaldi._config import Config
-from chaincore.kaldi._frontend.cmvn import Doubles, OnlineCmvn
-from chaincore.kaldi._frontend.extractor_files import read_diagonal_gmm, read_subspace
-from chaincore.kaldi._matrices import read_matrix
+from chaincore.kaldi._frontend.cmvn import OnlineCmvn
+from chaincore.kaldi._frontend.extractor_files import (
+    Doubles,
+    read_diagonal_gmm,
+    read_finite_matrix,
+    read_subspace,
+)
 
 PERIOD = 10  # frames from one i-vector to the next
 
@@ -67,10 +72,10 @@ class IvectorExtractor:
         left, right = splice.values({"left-context": 4, "right-context": 4}).values()
         splice.require(min(left, right) >= 0, "the context must not be negative")
         path, spliced_dim = self.folder / "final.mat", (left + 1 + right) * feature_dim
-        matrix = read_matrix(path).astype(np.float64)
-        if matrix.shape[1] - spliced_dim not in (0, 1) or not np.isfinite(matrix).all():
+        matrix = read_finite_matrix(path)
+        if matrix.shape[1] - spliced_dim not in (0, 1):
             raise FormatError(
-                f"{path} must be finite, with {spliced_dim} columns or one more, for the context "
+                f"{path} must have {spliced_dim} columns or one more, for the context "
                 f"in {splice.path} and {feature_dim} features, but it has {matrix.shape[1]}"
             )
         self._context = np.arange(-left, right + 1)
@@ -79,6 +84,13 @@ class IvectorExtractor:
 
     def __call__(self, features: Floats, max_count: float) -> Floats:
         """(periods, dim). Row i is from the frames up to and including `i * PERIOD`."""
+        with np.errstate(all="ignore"):
+            ivectors = self._extract(features, max_count)
+        if not np.isfinite(ivectors).all():
+            raise FormatError(f"the extractor {self.folder} gave i-vectors that are not finite")
+        return ivectors
+
+    def _extract(self, features: Floats, max_count: float) -> Floats:
         prior_mean = np.zeros(self.dim)
         prior_mean[0] = self._prior_offset
         linear, quadratic = np.zeros(self.dim), np.zeros(self._quadratic_parts.shape[1])
@@ -101,9 +113,11 @@ class IvectorExtractor:
 
     def _periods(self, features: Floats) -> Iterator[tuple[Doubles, Doubles]]:
         """The frames that each i-vector adds, and their posteriors: frame 0, 1 to 10, and so on."""
+        if len(features) == 0:
+            return
         normalized = self._cmvn(features)
-        end = len(features) - (len(features) - 1) % PERIOD if len(features) else 0
-        for start in range(1 - PERIOD, end if len(features) else -PERIOD, _BLOCK):
+        end = len(features) - (len(features) - 1) % PERIOD  # later frames are in no i-vector
+        for start in range(1 - PERIOD, end, _BLOCK):
             times = np.arange(max(start, 0), min(start + _BLOCK, end))
             frames = self._project(normalized, times)
             posteriors = self._posteriors(frames)
@@ -112,7 +126,7 @@ class IvectorExtractor:
             cuts = np.flatnonzero(times[:-1] % PERIOD == 0) + 1
             yield from zip(np.split(frames, cuts), np.split(posteriors, cuts), strict=True)
 
-    def _project(self, features: Floats, times: np.typing.NDArray[np.intp]) -> Doubles:
+    def _project(self, features: Floats, times: NDArray[np.intp]) -> Doubles:
         """Splices each frame with its neighbours, repeating the edges, and applies final.mat."""
         spliced = features.take(times[:, None] + self._context, axis=0, mode="clip")
         projected: Doubles = spliced.reshape(len(times), -1) @ self._transform + self._bias

@@ -1,0 +1,84 @@
+"""Pairs the numerators of transcripts with the outputs that a model computes from the audio."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from chaincore import Supervision
+from chaincore._corpus.audio import AudioEntry, AudioPart
+from chaincore._corpus.batches import Item
+from chaincore._corpus.corpus import Failure
+from chaincore._corpus.processes import map_in_processes
+from chaincore._corpus.tally import Tally
+from chaincore.kaldi._heads import xent_head
+
+if TYPE_CHECKING:
+    from chaincore.prepare import GraphCompiler
+
+_BACKED_OFF = (
+    "some transcripts have phone n-grams that the model's LM has never seen. They were scored "
+    "with shorter n-grams, which the denominator lacks, so their objective may be positive"
+)
+_NO_PATH = (
+    "the model's den.fst has no path for the transcript; --estimate-lm gives every one a path"
+)
+
+
+@dataclass(frozen=True)
+class AudioItems:
+    """An `ItemReader` of data folders."""
+
+    graphs: GraphCompiler
+    transcripts: Mapping[str, str]
+    wants_xent: bool
+    num_processes: int
+    shows_progress: bool = True
+
+    def items(self, parts: list[AudioPart], tally: Tally) -> Generator[Item, None, None]:
+        entries = (entry for part in parts for entry in part.entries())
+        total, disable = sum(len(part.keys) for part in parts), not self.shows_progress or None
+        with (
+            closing(map_in_processes(self._attempt, entries, self.num_processes)) as outcomes,
+            tqdm(outcomes, total=total, unit=" utterances", disable=disable, leave=False) as bar,
+        ):
+            for key, outcome, backed_off in bar:
+                tally.num_egs += 1
+                if backed_off:
+                    tally.remarks.add(_BACKED_OFF)
+                if isinstance(outcome, Failure):
+                    tally.unscored[key] = outcome
+                else:
+                    yield outcome
+
+    def for_workers(self) -> AudioItems:
+        return replace(self, num_processes=1, shows_progress=False)
+
+    def _attempt(self, entry: AudioEntry) -> tuple[str, Item | Failure, bool]:
+        key, model = entry.key, entry.recordings.model
+        heads = [model._head]
+        if self.wants_xent:
+            heads.append(xent_head(model.nnet.output_dims, model._head))
+        try:
+            sup, backed_off = self._numerator(key)
+            output, *xent = (array[None] for array in entry.compute(heads))
+        except (ValueError, OSError) as error:
+            return key, Failure(str(error).removeprefix("transcripts[0]: ")), False
+        sup = sup.with_lengths([output.shape[1]])
+        return key, Item(key, heads[0], sup, output, xent[0] if xent else None), backed_off
+
+    def _numerator(self, key: str) -> tuple[Supervision, bool]:
+        """With whether the phone LM had to back off."""
+        if key not in self.transcripts:
+            raise ValueError("there is no transcript in `text`")
+        transcript = [self.transcripts[key]]
+        try:
+            return self.graphs.supervision(transcript), False
+        except ValueError as error:
+            if "den.fst has no path" in str(error):
+                raise ValueError(_NO_PATH) from None
+            return self.graphs.supervision(transcript, unseen="backoff"), True
