@@ -7,7 +7,7 @@ CXX_FILES = $(shell find include src tests bench -name '*.h' -o -name '*.cc' -o 
 NATIVE_SOURCES := CMakeLists.txt $(shell find cmake include src -type f) \
 	$(shell find chaincore -name '*.pyx' -o -name '*.pxd' -o -name CMakeLists.txt)
 
-.PHONY: build kaldi demo test test-cpp docs lint format clean
+.PHONY: build kaldi demo test test-cpp test-cpp-release test-cpp-sanitized docs lint format clean
 
 .venv/.created:
 	$(PYTHON) -m venv .venv
@@ -33,12 +33,14 @@ demo: build
 	$(BIN)/chaincore demo
 
 test: build .venv/.group-test
-	$(BIN)/python -m pytest
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 # The C++ library alone, with warnings as errors: as released, then under the sanitizers.
 # Needs GoogleTest.
-test-cpp: .venv/.group-build
+test-cpp: test-cpp-release test-cpp-sanitized
+test-cpp-release: .venv/.group-build
 	$(call test_cpp,release,)
+test-cpp-sanitized: .venv/.group-build
 	$(call test_cpp,sanitized,-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS='$(SANITIZERS)')
 
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS

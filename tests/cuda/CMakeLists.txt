@@ -11,6 +11,14 @@ target_include_directories(emulated_cuda PUBLIC shim)
 target_compile_options(emulated_cuda PRIVATE -Wno-unknown-pragmas -fno-strict-aliasing)
 target_link_libraries(emulated_cuda PUBLIC chaincore Threads::Threads)
 
+# Only for the emulated code and its checks: `make test-cpp` sanitizes the CPU's.
+set(CHAINCORE_EMULATOR_SANITIZER "" CACHE STRING "A value for -fsanitize")
+if(CHAINCORE_EMULATOR_SANITIZER)
+  set(sanitize -fsanitize=${CHAINCORE_EMULATOR_SANITIZER} -fno-sanitize-recover=all)
+  target_compile_options(emulated_cuda PUBLIC -O1 -g1 -UNDEBUG ${sanitize})
+  target_link_options(emulated_cuda PUBLIC ${sanitize})
+endif()
+
 if(SKBUILD)
   pybind11_add_module(emulated_gpu NO_EXTRAS
     shim/fibers.cc shim/module.cc ${PROJECT_SOURCE_DIR}/src/python/cuda.cc)
