@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from chaincore import DeviceError, __version__
+from chaincore.cli._align import align
 from chaincore.cli._compute_prob import compute_prob
 from chaincore.cli._console import tell
 from chaincore.cli._demo import demo
@@ -42,7 +43,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[compute_prob, demo, info, make_graphs, plot, selftest],
+    commands=[align, compute_prob, demo, info, make_graphs, plot, selftest],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
