@@ -8,6 +8,9 @@
 namespace chaincore::cuda {
 
 inline constexpr int32_t kWarpSize = 32;
+
+constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
 // Shared memory starts with 8 bytes for each warp, through which a block adds up.
 inline constexpr size_t kReductionBytes = 32 * 8;
 

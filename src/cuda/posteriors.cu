@@ -107,7 +107,7 @@ class FramePosteriors {
 };
 
 template <class T, class Index>
-__global__ void __launch_bounds__(kMostPosteriorThreads, sizeof(T) + sizeof(Index) == 6 ? 3 : 2)
+__global__ void __launch_bounds__(kMostPosteriorThreads, (kIsLean<T, Index> ? 3 : 2))
     posteriors(const __grid_constant__ PosteriorArguments<T, Index> arguments) {
   const Pieces& pieces = arguments.pieces;
   const DerivView& out = arguments.job.posteriors;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cuda/block.h"
+
 namespace chaincore::cuda {
 namespace {
-
-int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 // As few turns as `most` at a time allows, and those of equal size.
 int64_t even_share(int64_t count, int64_t most) {

@@ -1,5 +1,6 @@
 #include "cuda/scaled_graph.h"
 
+#include "cuda/block_memory.h"
 #include "scaling/range.h"
 
 namespace chaincore::cuda {
@@ -57,11 +58,8 @@ bool can_be_compact(const GroupedGraph& graph, const BundleShape& shape, int32_t
   const size_t columns = shape.num_states() + graph.strays.size();
   const size_t slots = shape.num_states() + shape.num_strayed() + kWarpSize;
   const size_t terms = size_t{2} * shape.num_bundles() + graph.strays.size();
-  Arena shared;
-  shared.reserve<std::byte>(kReductionBytes);
-  shared.reserve<T>(columns);
-  shared.reserve<T>(slots);
-  return shared.bytes() <= shared_bytes &&
+  BlockMemory memory(shared_bytes);
+  return memory.place(columns * sizeof(T)).is_shared && memory.place(slots * sizeof(T)).is_shared &&
          std::max({columns, slots, terms, size_t{kWarpSize} + num_pdfs}) <= UINT16_MAX;
 }
 

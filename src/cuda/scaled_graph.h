@@ -8,9 +8,16 @@
 
 namespace chaincore::cuda {
 
+// A compact graph has 16-bit indices, and a sweep's two busiest arrays fit in shared memory.
+template <class Index>
+inline constexpr bool kIsCompact = sizeof(Index) == 2;
+// A compact graph in float32 leaves its kernels the most registers and shared memory to spare.
+template <class T, class Index>
+inline constexpr bool kIsLean = kIsCompact<Index> && sizeof(T) == sizeof(float);
+
 // More threads would leave each too few registers.
 template <class T, class Index>
-inline constexpr int32_t kMostSweepThreads = sizeof(T) + sizeof(Index) == 6 ? 640 : 512;
+inline constexpr int32_t kMostSweepThreads = kIsLean<T, Index> ? 640 : 512;
 inline constexpr int32_t kMostPosteriorThreads = 256;
 
 // What the states of a bundle share.
@@ -53,10 +60,6 @@ struct ScaledView {
   // Of a row of alpha or beta in global memory, which starts on a cache sector.
   constexpr int32_t row_size() const { return (bundles.num_states() + 7) / 8 * 8; }
 };
-
-// A compact graph has 16-bit indices, and a sweep's two busiest arrays fit in shared memory.
-template <class Index>
-inline constexpr bool kIsCompact = sizeof(Index) == 2;
 
 template <class T>
 using AnyScaledView = std::variant<ScaledView<T, uint16_t>, ScaledView<T, uint32_t>>;

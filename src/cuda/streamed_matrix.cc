@@ -18,8 +18,6 @@ using Entry = StreamedMatrix::Entry;
 constexpr int64_t kLongestShare = 32;  // of a row, for one lane, while there are more lanes
 constexpr int kHalfWarp = kWarpSize / 2;
 
-int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
-
 struct Slice {
   std::span<const int32_t> rows;
   int32_t lanes_per_row;

@@ -27,7 +27,7 @@ struct SweepMemory : BlockMemory {
 
 // Two lanes halve the reads of the graph, which are the limit once all multiprocessors are busy.
 template <class T, class Index>
-inline constexpr int kMostLanes = kIsCompact<Index> && sizeof(T) == sizeof(float) ? 2 : 1;
+inline constexpr int kMostLanes = kIsLean<T, Index> ? 2 : 1;
 
 template <class T, class Index>
 struct SweepArguments {

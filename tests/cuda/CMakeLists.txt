@@ -15,7 +15,7 @@ target_link_libraries(emulated_cuda PUBLIC chaincore Threads::Threads)
 set(CHAINCORE_EMULATOR_SANITIZER "" CACHE STRING "A value for -fsanitize")
 if(CHAINCORE_EMULATOR_SANITIZER)
   set(sanitize -fsanitize=${CHAINCORE_EMULATOR_SANITIZER} -fno-sanitize-recover=all)
-  target_compile_options(emulated_cuda PUBLIC -O1 -g1 -UNDEBUG ${sanitize})
+  target_compile_options(emulated_cuda PUBLIC -O1 -g1 ${sanitize})
   target_link_options(emulated_cuda PUBLIC ${sanitize})
 endif()
 
