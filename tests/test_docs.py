@@ -13,7 +13,7 @@ import pytest
 from chaincore.cli import main
 from tests.outside import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")]
 EXTRAS = {"jax", "kaldi_decoder", "kaldi_native_fbank", "kaldialign", "kaldifst", "torch"}
 NUMBER = re.compile(r"-?\d+\.\d+")
 
