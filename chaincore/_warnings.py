@@ -41,7 +41,8 @@ def describe_positive_objective(opts: ChainOptions, sup: Supervision, result: Ch
         return ""
     return (
         "the objective is positive, so the numerators have paths or weights that the denominator "
-        "lacks: the egs may be unnormalized (not composed with normalization.fst) or made for "
+        "lacks. That is to be expected of transcripts that were backed off (unseen='backoff'). "
+        "Otherwise the egs may be unnormalized (not composed with normalization.fst) or made for "
         "another den.fst, the boundary may be wrong (whole utterances need boundary='utterance', "
         "and Kaldi's egs boundary='chunk'), or outputs may lie beyond +-30"
     )

@@ -32,6 +32,20 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     default="biphone",
     help="Of the chain topology; CTC has none.",
 )
+@click.option(
+    "--min-biphone-count",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Pairs of phones that are seen less often, or never, share their phone's pdfs. "
+    "By default each pair that is seen has its own.",
+)
+@click.option(
+    "--blank",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="COLUMN",
+    help="The column of CTC's blank.",
+)
 @click.option("--order", type=click.IntRange(min=1), default=4, help="Of the n-gram phone LM.")
 @click.option(
     "--no-prune-order",
@@ -62,7 +76,8 @@ def make_graphs(
     """Make the graphs for training from transcripts.
 
     TEXT has lines of 'UTTERANCE-ID WORD ...'. FOLDER gets den.fst, the table of pdfs, and what
-    chaincore.prepare.GraphCompiler.load needs to build numerators. It gets no decoding graph.
+    chaincore.prepare.GraphCompiler.load needs to build numerators. `chaincore align` and
+    `chaincore decode` take it too.
     """
     # Imported here, since the other commands must run without the `prepare` extra.
     from chaincore.prepare import GraphCompiler, read_lexicon, read_transcripts

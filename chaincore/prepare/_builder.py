@@ -1,4 +1,4 @@
-"""Builds the denominator and the numerators from a phone LM and a table of pdfs."""
+"""Builds the denominator and the numerators, weighted by a phone LM, by a den.fst or by nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +9,8 @@ import numpy as np
 from chaincore._arrays import ARC_DTYPE
 from chaincore._fst import Fst
 from chaincore.prepare._backoff import Backoff
-from chaincore.prepare._numerator import (
-    NgramCost,
-    describe_dead_end,
-    transcript_acceptor,
-    with_ngram_costs,
-)
+from chaincore.prepare._description import Recipe
+from chaincore.prepare._numerator import describe_dead_end, transcript_acceptor, with_ngram_costs
 from chaincore.prepare._openfst import OpenFst, kaldifst, to_openfst
 from chaincore.prepare._phone_pairs import pairs_of_arcs
 from chaincore.prepare._speller import Slot
@@ -34,44 +30,54 @@ _EMPTY_TRANSCRIPT = (
 
 @dataclass(frozen=True)
 class GraphBuilder:
+    """With no LM, every transcript has a path, and the only weights are the topology's."""
+
     units: Units
+
+    def denominator(self) -> Fst | None:
+        """In CTC any column may follow any other, at no cost, so one state is enough."""
+        if self.units.topology != "ctc":
+            return None
+        arcs = np.zeros(self.units.num_pdfs, ARC_DTYPE)
+        arcs["label"] = np.arange(1, self.units.num_pdfs + 1)
+        return Fst.from_arcs(arcs, {0: 0.0})
+
+    def numerator(self, slots: Sequence[Slot], *, backoff: bool) -> Fst:
+        self._check_has_frames(slots)
+        weighted = with_ngram_costs(transcript_acceptor(slots), lambda history, label: 0, order=1)
+        return Fst.read(expand_to_frames(self.units, *weighted))
+
+    def _is_frameless(self, slots: Sequence[Slot]) -> bool:
+        return not slots and self.units.topology == "chain"
+
+    def _check_has_frames(self, slots: Sequence[Slot]) -> None:
+        if self._is_frameless(slots):
+            raise ValueError(_EMPTY_TRANSCRIPT)
+
+
+@dataclass(frozen=True)
+class PhoneLmBuilder(GraphBuilder):
     phones: Sequence[Symbol]
-    phone_lm: Fst | None
+    phone_lm: Fst
     order: int
 
-    @property
-    def has_denominator(self) -> bool:
-        return self.phone_lm is not None or self.units.topology == "ctc"
-
     def denominator(self) -> Fst:
-        if not self.has_denominator:
-            raise ValueError(
-                "these graphs have no phone LM, as the model's folder had no phone_lm.fst, and so "
-                "no denominator; call reestimate with the training transcripts"
-            )
-        if self.phone_lm is None:
-            return _full_ctc_topology(self.units)
         return Fst.read(self._pdfs_to_phones)
 
     def numerator(self, slots: Sequence[Slot], *, backoff: bool) -> Fst:
-        is_frameless = not slots and self.units.topology == "chain"
         acceptor = transcript_acceptor(slots)
-        if self.phone_lm is None:
-            numerator = self._expand(acceptor, lambda history, label: 0.0, order=1)
-        elif (numerator := kaldifst.compose(self._pdfs_to_phones, acceptor)).num_states == 0:
-            if is_frameless or not backoff:
-                ngram = describe_dead_end(slots, self.phone_lm, self.phones, self.order)
-                raise ValueError(
-                    f"the phone LM has never seen the n-gram {ngram}, so the transcript has no "
-                    f"path; {_EMPTY_TRANSCRIPT if is_frameless else _BACK_OFF}"
-                )
-            numerator = self._expand(acceptor, self._backoff.cost, self.order)
-        if is_frameless:
-            raise ValueError(_EMPTY_TRANSCRIPT)
+        numerator = kaldifst.compose(self._pdfs_to_phones, acceptor)
+        if numerator.num_states == 0 and not backoff:
+            ngram = describe_dead_end(slots, self.phone_lm, self.phones, self.order)
+            raise ValueError(
+                f"the phone LM has never seen the n-gram {ngram}, so the transcript has no path; "
+                + (_EMPTY_TRANSCRIPT if self._is_frameless(slots) else _BACK_OFF)
+            )
+        self._check_has_frames(slots)
+        if numerator.num_states == 0:
+            weighted = with_ngram_costs(acceptor, self._backoff.cost, self.order)
+            numerator = expand_to_frames(self.units, *weighted)
         return Fst.read(numerator)
-
-    def _expand(self, acceptor: OpenFst, cost: NgramCost, order: int) -> OpenFst:
-        return expand_to_frames(self.units, *with_ngram_costs(acceptor, cost, order))
 
     @cached_property
     def _pdfs_to_phones(self) -> OpenFst:
@@ -80,7 +86,6 @@ class GraphBuilder:
         A numerator is the part with a transcript's phones on the output side, so the two have the
         same weights, to the bit.
         """
-        assert self.phone_lm is not None
         pairs, _ = pairs_of_arcs(self.phone_lm)
         graph = expand_to_frames(self.units, to_openfst(self.phone_lm), pairs)
         kaldifst.arcsort(graph, sort_type="olabel")
@@ -88,12 +93,50 @@ class GraphBuilder:
 
     @cached_property
     def _backoff(self) -> Backoff:
-        assert self.phone_lm is not None
         return Backoff(self.phone_lm)
 
 
-def _full_ctc_topology(units: Units) -> Fst:
-    """Any column may follow any other, at no cost, so one state is enough."""
-    arcs = np.zeros(units.num_pdfs, ARC_DTYPE)
-    arcs["label"] = np.arange(1, units.num_pdfs + 1)
-    return Fst.from_arcs(arcs, {0: 0.0})
+@dataclass(frozen=True)
+class DenFstBuilder(GraphBuilder):
+    """A Kaldi model's own den.fst, whose weights are its phone LM's, rounded to about 0.01."""
+
+    den_fst: Fst
+    for_unseen: PhoneLmBuilder | None  # not every model is published with its phone LM
+
+    def denominator(self) -> Fst:
+        return self.den_fst
+
+    def numerator(self, slots: Sequence[Slot], *, backoff: bool) -> Fst:
+        allowed = super().numerator(slots, backoff=backoff)
+        arcs = allowed.arcs.copy()
+        arcs["cost"] = 0
+        finals = dict.fromkeys(allowed.finals, 0.0)
+        acceptor = to_openfst(Fst.from_arcs(arcs, finals, start=allowed.start))
+        kaldifst.determinize_star(acceptor)  # so that no path of den.fst is counted twice
+        numerator = kaldifst.compose(acceptor, self._sorted_den_fst, match_side="right")
+        if numerator.num_states > 0:
+            return Fst.read(numerator)
+        if self.for_unseen is None:
+            raise ValueError(
+                "the model's den.fst has no path for the transcript, and its folder had no "
+                "phone_lm.fst to back off in; call reestimate with the training transcripts, "
+                "after which unseen='backoff' scores any other"
+            )
+        return self.for_unseen.numerator(slots, backoff=backoff)
+
+    @cached_property
+    def _sorted_den_fst(self) -> OpenFst:
+        graph = to_openfst(self.den_fst)
+        kaldifst.arcsort(graph)
+        return graph
+
+
+def choose_builder(
+    units: Units, recipe: Recipe, phone_lm: Fst | None, den_fst: Fst | None
+) -> GraphBuilder:
+    by_lm = None
+    if phone_lm is not None:
+        by_lm = PhoneLmBuilder(units, recipe.speller.phones, phone_lm, recipe.options.order)
+    if den_fst is not None:
+        return DenFstBuilder(units, den_fst, by_lm)
+    return by_lm or GraphBuilder(units)

@@ -12,8 +12,9 @@ from chaincore import DenominatorGraph, Supervision
 from chaincore._fst import Fst
 from chaincore._pickling import PicklesAsArguments
 from chaincore.prepare import _estimation, _folder
-from chaincore.prepare._builder import GraphBuilder
+from chaincore.prepare._builder import choose_builder
 from chaincore.prepare._description import Recipe, describe, parse_description
+from chaincore.prepare._kaldi_model import read_model
 from chaincore.prepare._lexicon import LexiconLike
 from chaincore.prepare._options import GraphOptions, as_integer
 from chaincore.prepare._symbols import Symbol
@@ -36,17 +37,21 @@ class GraphCompiler(PicklesAsArguments):
     for `DataLoader` workers.
     """
 
-    def __init__(self, description: Mapping[str, Any], phone_lm: Fst | None) -> None:
-        self._adopt(parse_description(description), phone_lm)
+    def __init__(
+        self, description: Mapping[str, Any], phone_lm: Fst | None, den_fst: Fst | None = None
+    ) -> None:
+        self._adopt(parse_description(description), phone_lm, den_fst)
 
     @classmethod
-    def _of(cls, recipe: Recipe, phone_lm: Fst | None) -> GraphCompiler:
-        return object.__new__(cls)._adopt(recipe, phone_lm)
+    def _of(
+        cls, recipe: Recipe, phone_lm: Fst | None = None, den_fst: Fst | None = None
+    ) -> GraphCompiler:
+        return object.__new__(cls)._adopt(recipe, phone_lm, den_fst)
 
-    def _adopt(self, recipe: Recipe, phone_lm: Fst | None) -> GraphCompiler:
-        self._recipe, self._phone_lm = recipe, phone_lm
+    def _adopt(self, recipe: Recipe, phone_lm: Fst | None, den_fst: Fst | None) -> GraphCompiler:
+        self._recipe, self._phone_lm, self._den_fst = recipe, phone_lm, den_fst
         self._speller, self._units = recipe.speller, recipe.units_for(phone_lm)
-        self._builder = GraphBuilder(self._units, self.phones, phone_lm, recipe.options.order)
+        self._builder = choose_builder(self._units, recipe, phone_lm, den_fst)
         return self
 
     @classmethod
@@ -136,7 +141,36 @@ class GraphCompiler(PicklesAsArguments):
             lexicon: {word: its tokens}, or a file's path. Without one, a word's tokens are its
                 characters.
         """
-        return cls._of(recipe_for_tokens(tokens, blank, word_boundary, lexicon), None)
+        return cls._of(recipe_for_tokens(tokens, blank, word_boundary, lexicon))
+
+    @classmethod
+    def from_kaldi(
+        cls,
+        folder: str | os.PathLike[str],
+        lexicon: LexiconLike,
+        *,
+        silence: Symbol | None = None,
+        oov: Symbol | None = None,
+    ) -> GraphCompiler:
+        """Graphs with the pdfs of a Kaldi chain model, to align with it or to go on training it.
+
+        The denominator is the model's own, if the folder has `phone_lm.fst` or `den.fst`.
+        `reestimate` gives one for new text.
+
+        Args:
+            folder: in Kaldi's layout or Vosk's, with `final.mdl`, `tree` and `phones.txt`.
+            lexicon: {word: pronunciations}, or a file's path. If the model's phones end in `_B`,
+                `_I`, `_E` and `_S` by their place in a word, these are added.
+            silence: the phone that may come before, between and after words. By default the
+                model's: that of `phones/optional_silence.txt`, or else one named `SIL` or `sil`.
+            oov: the word of the lexicon that stands in for those that it lacks.
+
+        Raises:
+            FileNotFoundError: if the folder lacks one of the three files.
+            ValueError: for a tree that is neither monophone nor left-biphone, a topology that is
+                not chain's, files of different models, or a phone that the model lacks.
+        """
+        return cls._of(*read_model(folder, lexicon, silence, oov))
 
     def reestimate(
         self,
@@ -174,8 +208,13 @@ class GraphCompiler(PicklesAsArguments):
 
     @cached_property
     def denominator_fst(self) -> Fst:
-        """The denominator as an FST: `den.fst`."""
-        return self._builder.denominator()
+        """The denominator as an FST: `den.fst`. Raises ValueError if a Kaldi model had none."""
+        if (den_fst := self._builder.denominator()) is None:
+            raise ValueError(
+                "these graphs have no denominator, as the model's folder had no phone_lm.fst or "
+                "den.fst; call reestimate with the training transcripts"
+            )
+        return den_fst
 
     @property
     def num_pdfs(self) -> int:
@@ -234,8 +273,15 @@ class GraphCompiler(PicklesAsArguments):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder for `load`, whole or not at all. It may replace an earlier one."""
-        den = self.denominator_fst if self._builder.has_denominator else None
-        _folder.write_folder(folder, **self._arguments(), den=den, units=self._units)
+        den = self._builder.denominator()
+        _folder.write_folder(
+            folder,
+            describe(self._recipe),
+            self._phone_lm,
+            den,
+            self._units,
+            is_den_given=self._den_fst is not None,
+        )
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> GraphCompiler:
@@ -244,11 +290,12 @@ class GraphCompiler(PicklesAsArguments):
 
     def __repr__(self) -> str:
         options = self._recipe.options
-        lm = "no LM" if self._phone_lm is None else f"order={options.order}"
+        lm = "no LM" if self._phone_lm is self._den_fst is None else f"order={options.order}"
         return (
             f"GraphCompiler(topology={options.topology!r}, context={options.context!r}, "
             f"{lm}, {len(self.phones)} phones, {self.num_pdfs} pdfs)"
         )
 
     def _arguments(self) -> dict[str, Any]:
-        return {"description": describe(self._recipe), "phone_lm": self._phone_lm}
+        arguments = {"description": describe(self._recipe), "phone_lm": self._phone_lm}
+        return arguments if self._den_fst is None else arguments | {"den_fst": self._den_fst}

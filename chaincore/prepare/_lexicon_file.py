@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 
 from chaincore._errors import ChainWarning, FormatError
+from chaincore.kaldi._text_files import csv_separator, read_lines
 from chaincore.prepare._lexicon_line import Line, fields_of, place_of, split_line
 from chaincore.prepare._lexicon_numbers import (
     is_probability,
@@ -18,7 +19,6 @@ from chaincore.prepare._lexicon_numbers import (
 )
 from chaincore.prepare._pronunciation import Pronunciation
 from chaincore.prepare._symbols import base_word
-from chaincore.prepare._text_files import csv_separator, read_lines
 
 _DISAMBIGUATION = re.compile(r"#[0-9]+")
 _COMMENT_START = re.compile(r"#(?:[^\W\d_]{3}.*)?")  # a lone #, or one that runs into a word

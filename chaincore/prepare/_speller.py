@@ -14,8 +14,6 @@ from chaincore.prepare._lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore.prepare._pronunciation import shares
 from chaincore.prepare._symbols import Symbol, as_word, base_word
 from chaincore.prepare._transcripts import Transcript, Word, join_phrases, split_words
-from chaincore.prepare._transcripts import Transcripts as Transcripts
-from chaincore.prepare._transcripts import map_utterances as map_utterances
 from chaincore.prepare._unknown_words import WordCount
 
 # How often the phone LM assumes that an optional silence is there.

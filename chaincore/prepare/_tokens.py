@@ -60,7 +60,7 @@ def _tokens_around_blank(tokens: Iterable[Any] | Mapping[Any, int], blank: int) 
 
 
 def _by_column(tokens: Iterable[Any] | Mapping[Any, int]) -> dict[int, Any]:
-    if isinstance(tokens, set | frozenset | bytes) or not isinstance(tokens, Iterable):
+    if isinstance(tokens, set | frozenset | str | bytes) or not isinstance(tokens, Iterable):
         raise TypeError(
             f"tokens must be a list in the order of the columns, or {{token: column}}, "
             f"got {type(tokens).__name__}"

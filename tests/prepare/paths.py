@@ -60,6 +60,11 @@ def said(graphs, pdfs):
     )
 
 
+def fingerprint(graphs, transcripts):
+    fsts = (graphs.denominator_fst, *graphs.supervision(transcripts).fsts)
+    return graphs.phones, graphs.pdfs, [fst.to_bytes() for fst in fsts]
+
+
 def run_kaldi(folder, program, *arguments):
     """Run one of Kaldi's programs in `folder`, and return the finished process."""
     command = [kaldi_program(program), *map(str, arguments)]

@@ -46,6 +46,12 @@ WORDS = ["12 3 12", "3 3"]
             [[12, 3, 12], [3, 3]],
             {"topology": "ctc", "silence": 1, "no_prune_order": 2, "num_extra_lm_states": 3},
         ),
+        ("--min-biphone-count 2", WORDS, {"min_biphone_count": 2}),
+        (
+            "--units ids --topology ctc --blank 13",
+            [[12, 3, 12], [3, 3]],
+            {"topology": "ctc", "blank": 13},
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*not in the lexicon")

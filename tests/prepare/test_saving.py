@@ -9,9 +9,10 @@ import pytest
 
 import chaincore as cc
 from chaincore.prepare import GraphCompiler
-from tests.prepare.paths import all_paths
+from tests.prepare.paths import all_paths, fingerprint
 
 VERSION_1 = Path(__file__).with_name("graphs_v1")
+VERSION_2 = Path(__file__).with_name("graphs_v2")
 LEXICON = {"né": "n e", "on": ["o n", "a n"]}
 
 
@@ -24,17 +25,14 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def fingerprint(graphs, transcripts):
-    fsts = (graphs.denominator_fst, *graphs.supervision(transcripts).fsts)
-    return graphs.phones, graphs.pdfs, [fst.to_bytes() for fst in fsts]
-
-
 @pytest.mark.parametrize(
     ("transcripts", "options"),
     [
         (["né on", "on new"], {"lexicon": LEXICON, "silence": "SIL", "oov": "on"}),
         (['a "b'], {"context": "monophone", "smoothing": 1}),
         ([[3, 1]], {"topology": "ctc", "lexicon": {1: [2], 3: [4, 4]}}),
+        (["né on", "on"], {"lexicon": LEXICON, "min_biphone_count": 2}),
+        ([[0, 1]], {"topology": "ctc", "blank": 3}),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*not in the lexicon")
@@ -62,6 +60,51 @@ def test_version_1_keeps_its_meaning(tmp_path, name):
     assert set() < set(all_paths(graphs.supervision(["on"]).fsts[0], 5)) < set(all_paths(den, 5))
     graphs.save(tmp_path)
     assert contents(tmp_path)["pdfs.txt"] == contents(VERSION_1 / name)["pdfs.txt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "transcript", "shortest"),
+    [
+        ("tied", "on né", (8, 6, 6, 4)),
+        ("reestimated", "on né", (0, 6, 2, 12)),
+        ("tokens", "on no", (1, 0, 2, 0, 1)),
+        ("kaldi", "stop go", (0, 12, 8, 2, 0)),
+    ],
+)
+def test_version_2_keeps_its_meaning(tmp_path, name, transcript, shortest):
+    """Likewise. Each folder has a pickle of the same graphs beside it."""
+    den = cc.Fst.read(VERSION_2 / name / "den.fst")
+    pickled = pickle.loads((VERSION_2 / f"{name}.pickle").read_bytes())
+    for graphs in (GraphCompiler.load(VERSION_2 / name), pickled):
+        assert sorted(all_paths(graphs.denominator_fst, 5)) == sorted(all_paths(den, 5))
+        numerator = graphs.supervision([transcript], unseen="backoff").fsts[0]
+        assert shortest in dict(all_paths(numerator, len(shortest)))
+        graphs.save(tmp_path)
+        assert contents(tmp_path)["pdfs.txt"] == contents(VERSION_2 / name)["pdfs.txt"]
+
+
+def test_only_what_version_1_cannot_hold_is_saved_as_version_2(tmp_path, graphs):
+    tied = GraphCompiler.estimate(["ab"], min_biphone_count=2)
+    for each, version in ((graphs, 1), (tied, 2), (graphs.reestimate(["né"]), 2)):
+        each.save(tmp_path)
+        assert json.loads(contents(tmp_path)["graphs.json"])["format_version"] == version
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"shared_pdfs": [[0, 1]]}, "shared pdfs for 1"),
+        ({"own_pdfs": [[0, 1, 0, 99]]}, r"the pdfs \(0, 99\)"),
+        ({"own_pdfs": [[0, 1]]}, "graphs.json"),
+        ({"pdfs": 7}, "graphs.json"),
+    ],
+)
+def test_damaged_table_of_pdfs(tmp_path, entries, message):
+    GraphCompiler.estimate(["ab"], min_biphone_count=2).save(tmp_path)
+    description = json.loads(contents(tmp_path)["graphs.json"])
+    (tmp_path / "graphs.json").write_text(json.dumps(description | entries))
+    with pytest.raises(cc.FormatError, match=message):
+        GraphCompiler.load(tmp_path)
 
 
 def test_pdf_table(tmp_path):

@@ -1,0 +1,119 @@
+"""What graphs are built from, as a Kaldi model's folder has it."""
+
+import os
+import re
+from collections.abc import Set
+from pathlib import Path
+
+from chaincore._errors import FormatError
+from chaincore._fst import Fst
+from chaincore.kaldi._input import open_object
+from chaincore.kaldi._model_folder import ModelFolder
+from chaincore.kaldi._text_files import read_lines
+from chaincore.kaldi._transition_model import parse_stored_transitions
+from chaincore.prepare._description import Recipe
+from chaincore.prepare._folder import has_labels_up_to
+from chaincore.prepare._kaldi_units import pdf_classes, read_units
+from chaincore.prepare._lexicon import LexiconLike, as_lexicon
+from chaincore.prepare._options import GraphOptions
+from chaincore.prepare._phone_lm import EDGE
+from chaincore.prepare._speller import Speller
+from chaincore.prepare._symbols import Symbol, as_symbol
+
+_MOST_PHONES = 2000
+_NO_PHONE = re.compile(r"#[0-9]+$|#nonterm")  # symbols that only decoding graphs use
+_POSITION = re.compile(r"(?<=.)_[BIES]$")
+
+
+def read_model(
+    path: str | os.PathLike[str], lexicon: LexiconLike, silence: Symbol | None, oov: Symbol | None
+) -> tuple[Recipe, Fst | None, Fst | None]:
+    """The recipe, and the phone LM and the denominator where the folder has them."""
+    folder = ModelFolder.find(path)
+    tree = folder.require_tree()
+    with open_object(folder.model) as stream:
+        stream.expect("<TransitionModel>")
+        model = parse_stored_transitions(stream)
+    classes = pdf_classes(folder.model, model.topology)
+    if not 1 <= len(classes) <= _MOST_PHONES:
+        raise FormatError(
+            f"{folder.model} has {len(classes)} phones, and the limit is 1 to {_MOST_PHONES}"
+        )
+    phones = _read_phones(folder, classes.keys())
+    bare = [_POSITION.sub("", phone) for phone in phones]
+    has_positions = any(f"{name}_B" in phones and f"{name}_E" in phones for name in set(bare))
+    units = read_units(tree, model, classes, bare if has_positions else phones)
+    speller = Speller(
+        phones,
+        as_lexicon(lexicon),
+        silence=_own_silence(folder, phones) if silence is None else as_symbol(silence),
+        oov=None if oov is None else as_symbol(oov),
+        word_positions=has_positions,
+    )
+    options = GraphOptions(topology="chain", context="biphone" if units.is_biphone else "monophone")
+    phone_lm = den_fst = None
+    if folder.phone_lm is not None:
+        phone_lm = _split_by_last_phone(_read_graph(folder.phone_lm, len(phones), "phones"))
+    if folder.den_fst is not None:
+        den_fst = _read_graph(folder.den_fst, units.num_pdfs, "pdfs")
+    return Recipe(options, speller, units), phone_lm, den_fst
+
+
+def _read_phones(folder: ModelFolder, numbers: Set[int]) -> tuple[str, ...]:
+    """The names of the model's phones, which are numbered from 1."""
+    if (path := folder.phones) is None:
+        raise FileNotFoundError(
+            f"{folder} has no phones.txt, there or in a graph or lang folder. It is needed to "
+            "tell which of the tree's phones a lexicon means"
+        )
+    names: dict[int, str] = {}
+    for number, line in read_lines(path, "utf-8"):
+        entry = re.fullmatch(r"(\S+)\s+([0-9]{1,9})", line)
+        if entry is None or int(entry[2]) in names:
+            raise FormatError(
+                f"{path}, line {number}: expected a phone and a number of its own, got {line!r:.60}"
+            )
+        names[int(entry[2])] = str(as_symbol(entry[1]))
+    listed = {number for number, name in names.items() if number and not _NO_PHONE.match(name)}
+    if listed != numbers:
+        raise ValueError(
+            f"{path} is not this model's: it lists {len(listed)} phones, the model has "
+            f"{len(numbers)}, and only one of them has phone {min(listed ^ numbers)}"
+        )
+    if sorted(listed) != list(range(1, len(listed) + 1)):
+        raise ValueError(f"{path}: the phones must be numbered from 1, with no gap")
+    return tuple(names[number] for number in sorted(listed))
+
+
+def _own_silence(folder: ModelFolder, phones: tuple[str, ...]) -> Symbol | None:
+    """The phone that the model was trained to allow between words."""
+    if path := folder.lang_file("phones/optional_silence.txt"):
+        return next((as_symbol(line) for _, line in read_lines(path, "utf-8")), None)
+    return next((phone for phone in phones if phone.lower() in ("sil", "<sil>")), None)
+
+
+def _read_graph(path: Path, num_labels: int, kind: str) -> Fst:
+    graph = Fst.read(path)
+    if not has_labels_up_to(graph, num_labels):
+        raise ValueError(f"{path} is not a graph of this model's {num_labels} {kind}")
+    return graph
+
+
+def _split_by_last_phone(phone_lm: Fst) -> Fst:
+    """The same LM, in which all the arcs into a state share a label, as in those estimated here.
+
+    Only with --no-prune-ngram-order=1 does Kaldi's have other states.
+    """
+    rows, finals = phone_lm.arcs.tolist(), phone_lm.finals
+    entries = sorted({(target, label) for _, target, label, _ in rows})
+    numbers = {entry: n for n, entry in enumerate([(phone_lm.start, EDGE), *entries])}
+    copies: dict[int, list[int]] = {}
+    for (state, _), number in numbers.items():
+        copies.setdefault(state, []).append(number)
+    arcs = [
+        (copy, numbers[target, label], label, cost)
+        for source, target, label, cost in rows
+        for copy in copies.get(source, ())
+    ]
+    final_copies = {copy: cost for state, cost in finals.items() for copy in copies.get(state, ())}
+    return Fst.from_arcs(arcs, final_copies)
