@@ -2,6 +2,7 @@
 
 from chaincore._publishing import publish as _publish
 from chaincore.kaldi._text_files import read_transcripts
+from chaincore.prepare._align import Segment, WordAlignment
 from chaincore.prepare._compiler import GraphCompiler
 from chaincore.prepare._lexicon_file import read_lexicon
 from chaincore.prepare._normalization import make_normalization_fst
@@ -15,7 +16,9 @@ __all__ = [
     "Pdf",
     "PhoneSegment",
     "Pronunciation",
+    "Segment",
     "TrainingGraphConverter",
+    "WordAlignment",
     "make_normalization_fst",
     "read_lexicon",
     "read_transcripts",

@@ -12,6 +12,7 @@ from chaincore import DenominatorGraph, Supervision
 from chaincore._fst import Fst
 from chaincore._pickling import PicklesAsArguments
 from chaincore.prepare import _estimation, _folder
+from chaincore.prepare._align import WordAlignment, align_transcripts
 from chaincore.prepare._builder import choose_builder
 from chaincore.prepare._description import Recipe, describe, parse_description
 from chaincore.prepare._kaldi_model import read_model
@@ -258,6 +259,43 @@ class GraphCompiler(PicklesAsArguments):
         if words.is_mostly_unknown:  # a few are no news in every batch of a training run
             words.report(self._speller.lexicon or (), self._speller.oov)
         return Supervision(numerators, lengths)
+
+    def align(
+        self,
+        transcripts: Transcripts,
+        nnet_output: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        beam: float | None = None,
+        wildcard: Symbol | None = None,
+    ) -> list[WordAlignment]:
+        """Find the frames of each transcript's words and phones, and a confidence for each.
+
+        The phone LM plays no part, so any text that the lexicon can spell aligns.
+
+        Args:
+            transcripts: one for each sequence, as for `supervision`.
+            nnet_output: (batch, frames, pdfs) logits or log-probabilities, as an array or a tensor.
+            lengths: (batch,) frames of each sequence. None means all.
+            beam: paths that fall this far behind the best are dropped. None means an exact search.
+            wildcard: a word that stands for speech that was not transcribed, such as "*".
+
+        Returns:
+            An alignment for each transcript. One that fails has a `status` that says why and no
+            segments, and the call warns once.
+
+        Raises:
+            ValueError: if a word cannot be spelled, or the outputs have another shape.
+        """
+        return align_transcripts(
+            self._units,
+            self._speller,
+            transcripts,
+            nnet_output,
+            lengths,
+            beam=beam,
+            wildcard=wildcard,
+        )
 
     def phone_segments(self, alignment: Alignment) -> list[list[PhoneSegment]]:
         """The phones of each sequence in a result of `chaincore.align`; none if it failed."""

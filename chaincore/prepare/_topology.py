@@ -12,7 +12,13 @@ from chaincore.prepare._units import CtcUnits, Pair, Pdf, Units
 
 @pickles_with_version
 class PhoneSegment(NamedTuple):
-    """A phone that takes the output frames `start` to `end - 1`."""
+    """A phone that takes the output frames `start` to `end - 1`.
+
+    Attributes:
+        phone: as in `Pdf`.
+        start: its first frame.
+        end: the frame after its last.
+    """
 
     phone: Symbol
     start: int

@@ -20,9 +20,12 @@ Unit: TypeAlias = tuple[int, int]  # (the pdf of a phone's first frame, that of 
 class Pdf(NamedTuple):
     """What one column of the network's output stands for.
 
-    `role` is "enter" (a phone's first frame) or "loop" (its other frames) in the chain topology,
-    and "token" or "blank" in CTC's. `phone` is None for the blank. `left` is a biphone's previous
-    phone: None at the start of an utterance, for monophones, and for tied pdfs.
+    Attributes:
+        role: "enter" (a phone's first frame) or "loop" (its other frames) in the chain topology,
+            and "token" or "blank" in CTC's.
+        phone: None for the blank. A Kaldi model's is given without its place in the word.
+        left: a biphone's previous phone. It is None at the start of an utterance, for monophones,
+            and for tied pdfs, which a Kaldi model's all are.
     """
 
     role: Literal["enter", "loop", "token", "blank"]

@@ -154,8 +154,8 @@ def test_denominator_of_the_phone_lm_is_kaldis(tmp_path):
     graphs = GraphCompiler.from_kaldi(changed_model(tmp_path, {"am/den.fst": None}), TONES_LEXICON)
     ours = dict(all_paths(graphs.denominator_fst, 5))
     theirs = dict(all_paths(cc.Fst.read(MODEL / "am/den.fst"), 5))
-    # Kaldi rounds each of a path's six weights to 0.01, three times over.
-    assert ours == pytest.approx(theirs, abs=6 * 3 * 0.005)
+    # Kaldi rounds each of a path's six weights to 0.01.
+    assert ours == pytest.approx(theirs, abs=6 * 0.005)
 
 
 def test_new_words_back_off_in_the_models_lm(tmp_path):
@@ -198,7 +198,8 @@ def test_training_graphs_score_as_compile_train_graphs(tmp_path):
     converter = TrainingGraphConverter(kaldi.read_transition_model(inputs[1]), any_pdfs)
     theirs = converter.supervision(dict(kaldi.read_fsts(f"ark:{tmp_path}/graphs")))
     output = np.random.default_rng(0).normal(0, 2, (len(text), frames, graphs.num_pdfs))
-    # L.fst pays a half at each place where silence may come, whether it does or not.
-    silences = [math.log(0.5) * (len(words.split()) + 1) for words in text.values()]
+    # L.fst pays a half wherever silence may come, and Kaldi rounds that cost to 1/1024.
+    half = round(math.log(0.5) * 1024) / 1024
+    silences = [half * (len(words.split()) + 1) for words in text.values()]
     ours = scores(graphs.supervision(text), output) + silences
-    np.testing.assert_allclose(ours, scores(theirs, output), atol=1e-3)
+    np.testing.assert_allclose(ours, scores(theirs, output), atol=1e-4)
