@@ -10,7 +10,7 @@ namespace chaincore {
 struct Checkpoints {
   int32_t interval;  // 1 keeps all; 0 keeps only the last two
 
-  // About the least memory for frames 0 to `last`.
+  // The interval that needs about the least memory for frames 0 to `last`.
   static Checkpoints fewest(int32_t last) { return {static_cast<int32_t>(std::sqrt(last)) + 1}; }
 
   constexpr int64_t num_slots(int32_t last) const {
@@ -24,7 +24,8 @@ struct Checkpoints {
   constexpr bool survives(int32_t t, int32_t end) const {
     return t % interval == 0 || t / interval == (end - 1) / interval;
   }
-  // Going back from end - 1: to have frame t, those after this one must be computed again.
+  // For a walk back from end - 1: returns the checkpoint from which frame t must be computed again,
+  // or t itself if it is still in its slot.
   constexpr int32_t replay_from(int32_t t, int32_t end) const {
     return (t + 1) % interval == 0 && t + 1 < end ? t + 1 - interval : t;
   }

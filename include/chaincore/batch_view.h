@@ -24,7 +24,7 @@ struct BatchView {
 
 using NnetOutput = BatchView<const float>;
 
-// The caller's array, overwritten whole. One without data is not computed.
+// A derivative that a call writes, padding included. If `data` is null, it is not computed.
 using DerivView = BatchView<float>;
 
 }  // namespace chaincore

@@ -23,12 +23,13 @@ class DeviceError : public std::runtime_error {
 
 struct DeviceState;
 
-// A GPU that has been seen to work. Cheap to copy.
+// A GPU that has passed a check against the CPU. Cheap to copy.
 class Device {
  public:
   static int count();  // 0 if there is no driver
 
-  // The first use of an index waits for a tiny comparison with the CPU.
+  // The first use of an index scores a tiny batch on the GPU and on the CPU, and throws a
+  // DeviceError if they differ.
   explicit Device(int index);
 
   int index() const;
@@ -62,9 +63,10 @@ inline constexpr size_t kDefaultScratchBudget = 1'000'000'000;
 
 struct Execution {
   Device device;
-  // Bytes. Past it, alpha is checkpointed and recomputed, and then sequences take turns.
+  // In bytes. Past it, alpha is checkpointed and recomputed, and if that is not enough, the
+  // sequences run a few at a time.
   size_t scratch_budget = kDefaultScratchBudget;
-  Profile* profile = nullptr;  // gets all but the seconds
+  Profile* profile = nullptr;  // its `seconds` are left alone
 };
 
 ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
@@ -107,8 +109,8 @@ struct DeviceOutput {
 struct StreamExecution {
   Device device;
   void* stream = nullptr;  // a cudaStream_t of that device
-  // Returns so many bytes of the device's memory, aligned to 16, or throws. They are the call's
-  // until its work on the stream is done.
+  // Returns that much device memory, aligned to 16 bytes, or throws. The memory must stay valid
+  // until the call's work on the stream is done.
   std::function<void*(size_t bytes)> allocate;
   size_t scratch_budget = kDefaultScratchBudget;
   // Optional: [batch] in the device's memory, set to 1 where float32 did not suffice.

@@ -23,7 +23,7 @@ enum class Phase { kEmissions, kForward, kBackward, kOutput, kNumerator, kExactR
 inline constexpr std::array<std::string_view, 6> kPhaseNames = {
     "emissions", "forward", "backward", "output", "numerator", "exact_redo"};
 
-// Accumulates over the calls that it is given to.
+// Time and memory, accumulated over all the calls that are given this profile.
 struct Profile {
   std::array<double, kPhaseNames.size()> seconds{};  // by Phase, summed over threads
   size_t scratch_bytes = 0;                          // the most that one call used
@@ -32,7 +32,8 @@ struct Profile {
 
 struct ThreadScratch;
 
-// Scratch memory that outlives a call, so that the next one finds it ready. One call at a time.
+// Scratch memory that is kept between calls, to save allocating it again. Only one call may use a
+// workspace at a time.
 class Workspace {
  public:
   Workspace();
@@ -51,7 +52,8 @@ struct Execution {
   size_t scratch_budget = kDefaultScratchBudget;
   Workspace* workspace = nullptr;
   Profile* profile = nullptr;
-  // Asked a few times a second, on the calling thread. True makes the call throw Interrupted.
+  // Optional. It is called a few times a second, on the calling thread. If it returns true, the
+  // call throws Interrupted.
   std::function<bool()> interrupted;
 };
 

@@ -43,23 +43,24 @@ struct FinalState {
   float cost;
 };
 
-// Takes arcs in any order. The largest state named sets the number of states.
+// Makes an FST from arcs in any order. Its states run from 0 to the highest that is named.
 Fst make_fst(std::vector<Arc> arcs, std::span<const FinalState> finals, int32_t start);
 
 // Throws std::invalid_argument unless every state, label and cost is usable.
 void check_fst(const FstView& fst);
 
-// A whole file, binary or `fstprint` text. Output labels are dropped. `acceptor` says whether the
-// fourth column of a text is a cost, for texts that do not show it. Throws FormatError.
+// Parses the contents of a whole file, binary or `fstprint` text. Output labels are dropped.
+// `acceptor` says whether a text's fourth column is a cost, for the rare text that could be either.
+// Throws FormatError.
 Fst parse_fst(std::string_view file, std::optional<bool> acceptor = std::nullopt);
 
-// The same for a file on disk, which must not be gzipped.
+// Reads and parses a file on disk, which must not be gzipped.
 Fst read_fst(const std::string& path, std::optional<bool> acceptor = std::nullopt);
 
-// A binary FST at `position` in a larger stream; moves `position` past it.
+// Parses the binary FST at `position` in a larger stream, and moves `position` past it.
 Fst parse_binary_fst(std::string_view stream, size_t& position);
 
-// An OpenFst `vector` file of standard arcs.
+// Returns the FST as an OpenFst `vector` file of standard arcs.
 std::string serialize_fst(const FstView& fst);
 
 }  // namespace chaincore

@@ -27,7 +27,7 @@ struct ChainOptions {
   bool clamp_outputs = true;  // false: no clamp, and no out-of-range penalty
 };
 
-// Those that matter to the denominator alone.
+// The options that the denominator needs when it is computed alone.
 struct DenominatorOptions {
   double leaky_hmm_coefficient = 1e-5;
   bool clamp_outputs = true;
@@ -36,7 +36,7 @@ struct DenominatorOptions {
 // Throws std::invalid_argument for a value out of range.
 void check_options(const ChainOptions& options);
 
-// Unweighted. A log-probability that failed is -inf for kNoPath, and NaN otherwise.
+// One sequence's unweighted log-probability. It is -inf for kNoPath, and NaN for other failures.
 struct SequenceScore {
   double logprob = 0;
   Status status = Status::kOk;
@@ -53,7 +53,8 @@ struct ChainResult {
   std::vector<SequenceObjective> sequences;
 };
 
-// `deriv` points uphill. `xent_deriv` gets the weighted numerator posteriors.
+// Computes the objective of a batch. `deriv` gets the derivative of the sum of the three terms,
+// which training maximises. `xent_deriv` gets the weighted numerator posteriors.
 ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
                                          const DenominatorGraph& denominator,
                                          const SupervisionView& supervision,
@@ -61,6 +62,7 @@ ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
                                          const DerivView& xent_deriv = {},
                                          const Execution& execution = {});
 
+// Scores each sequence under the denominator alone. `lengths` is [batch].
 std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
                                                         const NnetOutput& nnet_output,
                                                         std::span<const int32_t> lengths,
@@ -74,17 +76,18 @@ std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& 
                                                         const DerivView& posteriors = {},
                                                         const Execution& execution = {});
 
+// Scores each sequence under its numerator alone, without the supervision's weights.
 std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& supervision,
                                                       const NnetOutput& nnet_output,
                                                       const DerivView& posteriors = {},
                                                       const Execution& execution = {});
 
-// The best path through each numerator. `pdfs`, [batch][frames], gets its pdf on each frame, and
-// -1 in padding and where there is no path.
+// Finds the best path through each numerator. `pdfs`, [batch][frames], gets the path's pdf on each
+// frame, and -1 in padding and where there is no path.
 std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
                                  std::span<int32_t> pdfs, const Execution& execution = {});
-// With a beam: paths that fall so far behind a frame's best may be dropped. A beam that loses every
-// path widens itself.
+// The same with a beam: paths that fall this far behind a frame's best may be dropped. If that
+// leaves no path, the search starts again with a wider beam.
 std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
                                  std::span<int32_t> pdfs, const Execution& execution, double beam);
 

@@ -14,13 +14,13 @@ constexpr double out_of_range_factor(const ChainOptions& options) {
   return options.clamp_outputs ? options.out_of_range_regularize : 0;
 }
 
-// The last two are |y|^2 and |y - clamp(y)|^2 over the sequence's frames. As a constexpr function,
-// it also runs on a GPU.
+// The last two arguments are |y|^2 and |y - clamp(y)|^2, summed over the sequence's frames. The
+// function is constexpr so that it also runs on a GPU.
 constexpr SequenceObjective combine_scores(const ChainOptions& options, double weight,
                                            int32_t length, SequenceScore numerator,
                                            SequenceScore denominator, double output_squares,
                                            double excess_squares) {
-  // Only the denominator reads every column.
+  // Only the denominator reads every column, so the numerator may have missed a NaN.
   if (denominator.status == Status::kNonFiniteInput) numerator = denominator;
   SequenceObjective sequence{
       .num_logprob = numerator.logprob,

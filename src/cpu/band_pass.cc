@@ -9,7 +9,8 @@ namespace chaincore {
 namespace {
 
 constexpr int32_t kLongestArc = Band::kArcs - 1;
-// A state with less is left out. That is a millionth of the smallest posterior that is given.
+// The backward pass skips states with less occupancy than this, which is a millionth of the
+// smallest posterior that is reported.
 constexpr double kNegligibleOccupancy = 1e-18;
 
 }  // namespace
@@ -61,7 +62,7 @@ void BandPass::forward_frame(int32_t t) {
   std::fill_n(next + to.end, Band::kPadding, kLogZero);
 }
 
-// Also sets the occupancies after the last frame.
+// Returns the log-probability, and sets the occupancies after the last frame.
 double BandPass::finish() {
   occupied_ = alive_[sequence_.length];
   const double* last = log_alpha(sequence_.length);

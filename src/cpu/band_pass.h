@@ -15,7 +15,7 @@ class BandPass {
  public:
   BandPass(const Band& band, const Sequence& sequence, Worker& worker);
 
-  // As ExactPass::run.
+  // Takes and returns what ExactPass::run does.
   double run(const ExactPass::PosteriorSink& sink);
 
  private:
@@ -30,12 +30,12 @@ class BandPass {
   const int64_t row_size_;
   Checkpoints checkpoints_{0};
   double* kept_ = nullptr;
-  std::vector<Window>
-      alive_;  // [length + 1]; log_alpha is valid there, and is kLogZero just outside
+  // [length + 1]: log_alpha is valid within these windows, and is kLogZero just outside them.
+  std::vector<Window> alive_;
   Window occupied_;
   std::vector<double> occupancy_;
   std::array<std::vector<double>, Band::kArcs> by_arc_;
-  std::vector<int32_t> pdfs_;  // with posteriors_, what the sink gets
+  std::vector<int32_t> pdfs_;  // this and posteriors_ are passed to the sink
   std::vector<double> posteriors_;
 };
 

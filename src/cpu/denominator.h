@@ -8,8 +8,8 @@
 
 namespace chaincore {
 
-// Answers one tile of jobs: each in float32, in float64, or in logs, whichever first can be
-// trusted. A job that fails leaves its rows unspecified.
+// Scores one tile of jobs. Each is tried in float32, then in float64, then in logs, until its
+// result can be trusted. A job that fails leaves its rows unspecified.
 void score_denominator(const CompiledDenominator& denominator, const DenominatorOptions& options,
                        std::span<DenominatorJob> jobs, Worker& worker);
 

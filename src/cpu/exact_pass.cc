@@ -54,7 +54,8 @@ double ExactPass::run(const PosteriorSink& sink) {
   std::ranges::copy(model_.log_start.first(first_window_.size()), alpha_.begin());
   size_t checkpointed = 0;
   for (int32_t t = 0; t < length_; ++t) {
-    // The tape may always be as long as the checkpoints, or a small budget would cost more memory.
+    // The tape may always grow as large as the checkpoints so far. Otherwise a small budget would
+    // make so many checkpoints that it cost more memory than a large one.
     const size_t longest_tape = std::max(worker_.tape_budget() / sizeof(double), checkpointed);
     if (!sink) {
       tape_end_ = 0;
@@ -163,7 +164,7 @@ void ExactPass::forward_frame(int32_t t) {
   worker_.kernels.add_log_and_invert(alpha + frame.to.begin, inverse_sums, frame.to.size());
 }
 
-// Also sets the occupancies after the last frame.
+// Returns the log-probability, and sets the occupancies after the last frame.
 double ExactPass::finish() {
   double* leak_shares = extend_tape(leak_size_);
   if (leak_size_ > 0) leak_forward(leak_shares);

@@ -1,8 +1,9 @@
 // Forward-backward in float64 logs: the numerator, and the denominator where a scaled pass falls
 // short.
 //
-// Going forward, it records each arc's share of its destination's alpha. Going backward, it only
-// passes occupancy down those shares, so nothing there can be out of range.
+// Going forward, it records each arc's share of its destination's alpha, in a buffer called the
+// tape. Going backward, it only splits each state's occupancy according to those shares, so nothing
+// there can overflow.
 #pragma once
 
 #include <functional>
@@ -33,7 +34,8 @@ class ExactPass {
 
   ExactPass(const ExactModel& model, int32_t length, RowSource rows, Worker& worker);
 
-  // The log-probability, or kLogZero. `sink` is optional, and is not called if there is no path.
+  // Returns the log-probability, or kLogZero if there is no path. `sink` is optional, and is not
+  // called in that case.
   double run(const PosteriorSink& sink);
 
  private:

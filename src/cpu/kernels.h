@@ -25,7 +25,7 @@ inline constexpr int kWidestTile = kMostLanes * sizeof(float) / sizeof(T);
 template <class T>
 struct alignas(64) PerLane : std::array<T, kMostLanes> {};
 
-// Not finite if the row is not.
+// Sums over a row of outputs. They are not finite if any output is not.
 struct RowSquares {
   double outputs = 0;  // |y|^2
   double excess = 0;   // |y - clamp(y)|^2
@@ -46,16 +46,18 @@ struct EmissionFrame {
 //     + output_factor * y + excess_factor * (y - clamp(y))
 template <class T>
 struct OutputRow {
-  float* out;       // null: the lane has no such row
-  const float* y;   // null: its two factors are 0
-  T inverse_total;  // of the frame's posteriors; times a small factor, it could underflow
+  float* out;      // null: the lane has no such row
+  const float* y;  // null if output_factor and excess_factor add nothing
+  // 1 / the sum of the frame's posteriors. It is kept apart from posterior_factor, since their
+  // product could underflow.
+  T inverse_total;
   float posterior_factor, output_factor, excess_factor;
 };
 
 // From alpha[t] to alpha[t + 1].
 template <class T>
 struct ForwardFrame {
-  T* alpha;            // [columns]; those of the twins are written
+  T* alpha;            // [columns]; the kernel fills in the columns that add up twins
   const T* leak_mass;  // [1]: leak * sum(alpha)
   const T* x;          // [pdfs]
   T floor;
@@ -76,10 +78,11 @@ struct BackwardFrame {
   T* init_dot_beta = nullptr;   // [1]
   T* beta_sum = nullptr;        // [1]
 
-  T* posteriors = nullptr;                                      // [pdfs]; comes as zeros
-  const T *alpha = nullptr, *next_alpha = nullptr;              // [states]
-  const T* leak_mass = nullptr;                                 // [1]
-  const T *to_alpha_scale = nullptr, *to_beta_scale = nullptr;  // [1]: x's from one to the other
+  T* posteriors = nullptr;                          // [pdfs]; comes as zeros
+  const T *alpha = nullptr, *next_alpha = nullptr;  // [states]
+  const T* leak_mass = nullptr;                     // [1]
+  // [1] each: the factors that turn x as rescaled for one pass into x as rescaled for the other.
+  const T *to_alpha_scale = nullptr, *to_beta_scale = nullptr;
   T* overlap = nullptr;  // [1]: what the posteriors add up to
 };
 
@@ -116,13 +119,14 @@ struct Kernels {
   std::tuple<std::array<TileKernels<float>, 4>, std::array<TileKernels<double>, 3>> tiles;
   RowSquares (*sum_squares)(const float* y, int64_t count);
   float (*largest_output)(const float* y, int64_t count);
-  // For values up to 0.
+  // No value may be above 0.
   void (*exp_in_place)(double* values, int64_t count);
   // logs += ln(sums), then sums = 1 / sums; a sum of 0 gives -inf and stays 0.
   void (*add_log_and_invert)(double* logs, double* sums, int64_t count);
   // May write a few states past the window.
   void (*band_forward)(const BandFrame& frame, double* next_log_alpha);
-  // Splits each state's occupancy into by_arc[k], over the arc from k states before. Likewise.
+  // Splits each state's occupancy over its entering arcs: by_arc[k] gets the part of the arc from k
+  // states before. It too may write a few states past the window.
   void (*band_backward)(const BandFrame& frame, const double* occupancy, double* const* by_arc);
   void (*viterbi_frame)(const ViterbiFrame& frame);
 
@@ -136,7 +140,8 @@ struct Kernels {
 
 const Kernels& kernels_for(Isa isa);
 
-// A thread calls it before another reads the kept frames that it wrote.
+// Stores that bypass the cache are weakly ordered. A thread must call this before another thread
+// reads the frames that it kept.
 void finish_stores_past_cache();
 
 }  // namespace chaincore

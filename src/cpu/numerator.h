@@ -5,7 +5,7 @@
 
 namespace chaincore {
 
-// `posteriors` is optional. It is for the caller to find out whether the outputs are finite.
+// `posteriors` is optional. The caller must check that the outputs are finite.
 SequenceScore score_numerator(const SupervisionView& supervision, const Sequence& sequence,
                               SparsePosteriors* posteriors, Worker& worker);
 

@@ -12,8 +12,9 @@
 namespace chaincore {
 namespace {
 
-// Calls task(tile, worker) over tiles that suit the threads. Only with posteriors is there work
-// for two threads in a tile.
+// Cuts the batch into tiles that suit the threads, and calls task(tile, worker) for each. Two
+// threads can share a tile only if posteriors are wanted, since otherwise there is no backward
+// half.
 template <class TileTask>
 void run_tiles(std::span<const int32_t> lengths, bool posteriors, const Execution& execution,
                TileTask task) {

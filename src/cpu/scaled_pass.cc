@@ -65,7 +65,7 @@ class ScaledPass {
     }
   }
 
-  // The first desk has alpha[t] in recent[t % 2].
+  // Advances alpha over frame t. The first desk holds alpha[t] in recent[t % 2].
   void alpha_frame(TileFrames<T>& frames, int32_t t, T* kept_next_alpha) {
     T* const* alpha = memory_.desks[0].recent;
     T* next_alpha = alpha[(t + 1) % 2];
@@ -102,7 +102,7 @@ class ScaledPass {
     }
   }
 
-  // Likewise `beta` has beta[t] at t % 2.
+  // Puts beta[t] in beta[t % 2]: the final weights if t is the length, and otherwise a checkpoint.
   void start_beta(TileFrames<T>& frames, T* const* beta, int32_t t) const {
     for (int parity = 0; parity < 2; ++parity) std::fill_n(beta[parity], memory_.recent_size, T{0});
     if (t == shape_.length) return frames.start_betas(t, beta[t % 2]);
@@ -120,7 +120,7 @@ class ScaledPass {
     finish_stores_past_cache();
   }
 
-  // Makes sure that beta[needed] is kept.
+  // Computes beta[needed] again from a checkpoint, unless it is still kept.
   void replay_beta(TileFrames<T>& frames, int32_t needed) const {
     const int32_t from =
         shape_.length - memory_.checkpoints.replay_from(shape_.length - needed, num_kept_betas());
@@ -147,7 +147,7 @@ class ScaledPass {
 
   int32_t num_kept_betas() const { return shape_.length - shape_.crossing; }
 
-  // In the frames that alpha has passed.
+  // Which lanes have had an output beyond the limit, in the frames that alpha has passed.
   PerLane<bool> excesses() const {
     PerLane<bool> has_excess{};
     for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
@@ -160,7 +160,7 @@ class ScaledPass {
     return !shape_.posteriors && forward_audits_[lane].is_vouched_for_by_leak(tile_.bounds);
   }
 
-  // A lane that has lost its trust never regains it.
+  // Whether any lane still needs the backward pass. One that has failed a test cannot pass later.
   bool is_worth_going_back() const {
     for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
       if (!is_done_forward(lane) && backward_audits_[lane].is_trusted()) return true;
@@ -195,10 +195,11 @@ class ScaledPass {
   std::array<BackwardAudit<T>, kMostLanes> backward_audits_;
 };
 
-// Less than half, since past the crossing a frame costs alpha's thread more than it costs beta's.
+// The share of the frames that lie after the crossing. It is less than half, since a frame there
+// costs alpha's thread more than an earlier frame costs beta's.
 constexpr double kSharePastCrossing = 0.47;
 
-// For the first of the jobs: as many as the budget allows side by side.
+// Plans a tile for the leading jobs: as many of them as the budget allows side by side.
 template <class T>
 TileMemory<T> plan_memory(const TileGraph<T>& graph, std::span<DenominatorJob* const> jobs,
                           const Worker& worker) {

@@ -13,8 +13,8 @@
 
 namespace chaincore {
 
-// Tries the jobs that are not yet scored, and for which T may do. Those whose results can be
-// trusted get their score and their rows. Either all jobs have an `out`, or none has.
+// Runs the jobs that are not yet scored, and for which T may be precise enough. Those whose results
+// can be trusted get their score and their rows. Either all jobs have an `out`, or none has.
 template <class T>
 void try_scaled_pass(const CompiledDenominator& denominator, const DenominatorOptions& options,
                      std::span<DenominatorJob> jobs, Worker& worker);

@@ -16,7 +16,7 @@ namespace chaincore {
 // Uninitialised, aligned memory. Large blocks ask for huge pages.
 class Arena {
  public:
-  // Forgets what it held.
+  // Returns at least `wanted` bytes. What the arena held before is lost.
   std::byte* reserve(size_t wanted);
   size_t bytes() const { return bytes_; }
 
@@ -30,7 +30,7 @@ class Arena {
 
 struct ThreadScratch {
   Arena tile;
-  std::vector<double> tape;  // the exact pass's
+  std::vector<double> tape;  // where ExactPass records its forward pass
   std::array<SparsePosteriors, kMostLanes> numerators;
 
   size_t bytes() const;

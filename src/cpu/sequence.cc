@@ -7,7 +7,7 @@
 namespace chaincore {
 namespace {
 
-// Adds frame t's squares. They stay finite exactly as long as the outputs are.
+// Adds frame t's squares. The sums are finite if and only if all the outputs are.
 void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, RowSquares& squares) {
   const RowSquares row = kernels.sum_squares(sequence.y(t), sequence.num_pdfs());
   if (std::isfinite(row.outputs)) {

@@ -22,8 +22,8 @@ struct Sequence {
 // What the denominator is asked for one sequence, and its answer.
 struct DenominatorJob {
   Sequence sequence;
-  // Its valid frames get posterior_factor * posteriors + output_factor * y + excess_factor *
-  // excess.
+  // If this is not null, the sequence's frames in it are set to posterior_factor * posteriors +
+  // output_factor * y + excess_factor * (y - clamp(y)).
   const DerivView* out = nullptr;
   float posterior_factor = 1, output_factor = 0, excess_factor = 0;
   const SparsePosteriors* boosted_by = nullptr;
@@ -32,14 +32,14 @@ struct DenominatorJob {
   bool is_scored = false;
   SequenceScore score = {};
   RowSquares squares = {};
-  int32_t squared_frames = 0;  // the first so many are in `squares`
+  int32_t squared_frames = 0;  // how many frames `squares` has summed so far
 
   void add_next_squares(const Kernels& kernels);
 
-  // The outputs as the denominator sees them; in `buffer`, [pdfs], if they are boosted.
+  // Frame t's outputs as the denominator sees them. Boosted ones are written to `buffer`, [pdfs].
   const float* seen_row(int32_t t, float* buffer) const;
-  // `total` is what the frame's posteriors add up to. Without `has_excess`, its outputs are all
-  // within the limit.
+  // `total` is what the frame's posteriors add up to. `has_excess` is false if the frame's outputs
+  // are known to be within the limit.
   template <class T>
   OutputRow<T> output_row(int32_t t, T total, bool has_excess) const {
     const bool reads_outputs = output_factor != 0 || (excess_factor != 0 && has_excess);

@@ -32,7 +32,7 @@ class SparsePosteriors {
   void add_frame(std::span<const int32_t> pdfs, Take take) {
     size_t end = entries_.size();
     entries_.resize(end + pdfs.size());
-    for (const int32_t pdf : pdfs) {  // with no branch, which could not be predicted
+    for (const int32_t pdf : pdfs) {  // branch-free, since the test would be mispredicted
       entries_[end] = {pdf, take(pdf)};
       end += entries_[end].posterior >= kSmallest;
     }

@@ -13,12 +13,12 @@
 namespace chaincore {
 namespace {
 
-thread_local int last_team = 1;  // OpenMP keeps its threads
+thread_local int last_team = 1;  // OpenMP keeps this many threads alive between calls
 bool may_use_threads = true;
 
-// A forked child would wait for ever for its parent's OpenMP threads, so they go before a fork. The
-// function for that is looked up, since older torch wheels load an OpenMP that lacks it. With such
-// a one, a child keeps to one thread.
+// A forked child would wait for ever for its parent's OpenMP threads, so those are ended before a
+// fork. The function that ends them is looked up at run time, because older torch wheels load an
+// OpenMP that lacks it. In that case the child uses only one thread.
 const auto kPause = reinterpret_cast<decltype(&omp_pause_resource_all)>(
     dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
 
@@ -31,7 +31,7 @@ void end_threads() {
     kPause ? pthread_atfork(end_threads, nullptr, nullptr)
            : pthread_atfork(nullptr, nullptr, [] { may_use_threads = false; });
 
-// Starts up to so many threads that all live at once, and ends them.
+// Starts up to `count` threads that all live at once, ends them, and returns how many started.
 int try_starting(int count) {
   std::shared_mutex gate;
   std::vector<std::thread> threads;
@@ -43,7 +43,7 @@ int try_starting(int count) {
         threads.emplace_back([&] { const std::shared_lock passing(gate); });
       }
     } catch (const std::system_error&) {
-      // That was the limit.
+      // The system will not start any more.
     } catch (const std::bad_alloc&) {
     }
   }
@@ -57,7 +57,8 @@ int startable_threads(int wanted) {
   if (wanted == 1 || !may_use_threads) return 1;
   if (wanted > last_team) {
     const int started = try_starting(wanted - last_team);
-    // At the limit, half are left out, so that memory remains for the work.
+    // If the system's limit was reached, use only half of those, so that memory remains for the
+    // work.
     if (started < wanted - last_team) wanted = last_team + started / 2;
   }
   return last_team = wanted;

@@ -6,7 +6,7 @@
 namespace chaincore {
 namespace {
 
-// A pdf's aliases lie before the array, the first one nearest.
+// Copies each pdf's value to its aliases, which lie before the array: alias k is at index -1 - k.
 template <class T>
 void copy_to_aliases(std::span<const int32_t> aliases, int width, T* array) {
   for (T* alias = array; const int64_t pdf : aliases) {
@@ -14,7 +14,7 @@ void copy_to_aliases(std::span<const int32_t> aliases, int width, T* array) {
   }
 }
 
-// Leaves zeros in the aliases.
+// Adds each alias's value to its pdf's, and leaves zeros in the aliases.
 template <class T>
 void add_up_aliases(std::span<const int32_t> aliases, int width, T* array) {
   for (T* alias = array; const int64_t pdf : aliases) {

@@ -29,29 +29,31 @@ class TileFrames {
   // Clears the desk's posteriors.
   TileFrames(const ScaledTile<T>& tile, const TileDesk<T>& desk, Worker& worker);
 
-  // Rescaled by the totals of alpha or of beta.
+  // Computes frame t's emissions, rescaled by `totals`, which are alpha's or beta's.
   void load_emissions(int32_t t, const T* totals);
   double shift(size_t lane) const { return emissions_.shift[lane]; }
-  // Of the outputs that were just read, while they are in the cache.
+  // Sums the squares of frame t's outputs. Call it after load_emissions, while they are in the
+  // cache.
   void add_squares(int32_t t) const;
 
   void start_alpha(T* alpha) const;
-  // Must follow the emissions of t, rescaled for alpha.
+  // Advances alpha over frame t. load_emissions must have been called for t, with alpha's totals.
   void forward_frame(int32_t t, T* alpha, T* next_alpha, T* kept_next_alpha);
   // leaked[t] . final
   double end_mass(size_t lane, int32_t t, const T* alpha) const;
 
-  // Of the lanes that end at t.
+  // Sets beta to the final weights, in the lanes whose sequences end at t.
   void start_betas(int32_t t, T* beta) const;
-  // Without posteriors. Also starts the lanes that end at t, as does the next.
+  // Moves beta back over frame t, without posteriors. Like posterior_frame, it also starts the
+  // lanes whose sequences end at t.
   void backward_frame(int32_t t, T* next_beta, T* beta, T* kept_next_beta);
 
   struct Alphas {
     const T *before, *after;
   };
-  // Writes the rows of frame t. With a `beta`, it is also a backward frame. Without, it must follow
-  // the forward frame of t. `has_excess` says which lanes may have an output beyond the limit
-  // there.
+  // Writes the posteriors of frame t to the jobs' rows. If `beta` is not null, it also moves beta
+  // back over the frame. If it is null, the call must follow forward_frame for t. `has_excess` says
+  // which lanes may have an output beyond the limit there.
   void posterior_frame(int32_t t, Alphas alphas, T* next_beta, T* beta,
                        const PerLane<bool>& has_excess);
 

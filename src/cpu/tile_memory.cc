@@ -5,7 +5,7 @@
 namespace chaincore {
 namespace {
 
-// To whole cache lines and registers.
+// Rounds up to whole cache lines and registers.
 int64_t padded(int64_t values) { return (values + kMostLanes - 1) / kMostLanes * kMostLanes; }
 
 }  // namespace

@@ -21,7 +21,8 @@ struct TileShape {
   bool is_crossed() const { return crossing < length; }
 };
 
-// The arrays that one thread works in. Those by pdf have their aliases before them.
+// The arrays that one thread works in. Those indexed by pdf have room before their start for the
+// pdfs' aliases (see graph/tile_graph.h).
 template <class T>
 struct TileDesk {
   T* recent[2];       // [columns + second sums]: the last two frames of alpha or of beta
@@ -29,7 +30,7 @@ struct TileDesk {
   float* rows;        // [lane][pdfs], for boosted outputs
 };
 
-// Arrays are [index][lane] unless said.
+// Arrays are [index][lane], unless their comment says otherwise.
 template <class T>
 class TileMemory {
  public:
@@ -46,7 +47,8 @@ class TileMemory {
     return kept_betas_ + checkpoints.slot(shape.length - t) * kept_size_;
   }
 
-  // [1] each. Beta's are kept for every t only in a crossed tile.
+  // One value a lane each. The last three are kept for every t only in a crossed tile, and
+  // otherwise for the latest two.
   T* alpha_total(int32_t t) const { return alpha_totals_ + int64_t{t} * shape.width; }
   T* beta_total(int32_t t) const { return beta_notes(t); }  // of whole[t]
   T* leak_beta(int32_t t) const { return beta_notes(t) + shape.width; }

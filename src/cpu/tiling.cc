@@ -16,8 +16,8 @@ struct CostedTile {
   double cost;
 };
 
-// The time of a frame, as measured on production graphs: reading the graph, then each register's
-// arithmetic, then each lane's memory traffic.
+// The relative time of a frame, as measured on production graphs. Its terms are for reading the
+// graph, each register's arithmetic, and each lane's memory traffic.
 double frame_cost(int width, int vector_lanes) {
   const int registers = (width + vector_lanes - 1) / vector_lanes;
   return 3.5 + 1.5 * registers + 0.75 * width;

@@ -21,13 +21,13 @@ struct Tasks {
   const int64_t count;
   const Task& task;
   std::atomic<int64_t> next = 0;
-  int takers = 0;  // the threads that are at them
+  int takers = 0;  // how many threads are working on these tasks
 };
 
 }  // namespace
 
-// The threads of one call. No thread ever waits for one that has not begun, so OpenMP may give
-// fewer.
+// The threads of one call. No thread ever waits for one that has not begun, so it is safe for
+// OpenMP to start fewer than were asked for.
 class Team {
  public:
   Team(const Execution& execution, int64_t num_tasks, int num_threads)
@@ -45,8 +45,8 @@ class Team {
   const size_t tile_budget, other_budget;
   std::atomic<bool> stop = false;
 
-  // Takes the call's own tasks, and then helps the others until all are done. The calling thread
-  // may run out of tasks first, and only it can hear of an interruption.
+  // Takes the call's own tasks, and then helps the other threads until all are done. The calling
+  // thread must stay to the end, because only it can check for an interruption.
   void serve(Tasks& own, bool is_owner, Worker& worker) {
     std::unique_lock lock(mutex_);
     if (is_owner) join(own, worker, lock);
@@ -144,7 +144,7 @@ Worker::Worker(Team& team, ThreadScratch& scratch, bool is_caller)
       last_asked_(last_lap_) {}
 
 size_t Worker::tile_budget() const { return team_.tile_budget; }
-// The tape's vector may take twice its length.
+// A vector's capacity may be twice its length, so the tape gets half.
 size_t Worker::tape_budget() const { return team_.other_budget / 2; }
 bool Worker::has_partner() const { return team_.has_partners; }
 

@@ -14,7 +14,7 @@ class Team;
 class Worker;
 using Task = std::function<void(int64_t index, Worker& worker)>;
 
-// What a task has of the thread that runs it.
+// The thread that runs a task, as the task sees it: its kernels, memory and profile.
 class Worker {
  public:
   Worker(Team& team, ThreadScratch& scratch, bool is_caller);
@@ -23,7 +23,8 @@ class Worker {
   ThreadScratch& scratch;
   Profile profile;
 
-  // Of the call's scratch budget. Only a thread that took a task itself has a tile.
+  // This thread's parts of the call's scratch budget. A partner works in the tile of the thread
+  // that it helps, and has none of its own.
   size_t tile_budget() const;
   size_t tape_budget() const;
 
@@ -34,7 +35,7 @@ class Worker {
 
   // Call it between frames. Throws Interrupted if the call is being given up.
   void poll();
-  // Books the time since the last lap, if the call is profiled.
+  // Adds the time since the last lap to `phase`, if the call is profiled.
   void lap(Phase phase);
   void skip_lap() { last_lap_ = Clock::now(); }
 

@@ -22,8 +22,8 @@ CHAINCORE_DEVICE void for_each(int32_t begin, int32_t end, Body body) {
   for (int32_t i = begin + threadIdx.x; i < end; i += blockDim.x) body(i);
 }
 
-// Calls use(i, load(i)) for each i below count, spread likewise. A thread starts N loads before it
-// uses any, so that it waits for memory once for them all.
+// Calls use(i, load(i)) for each i below count, spread over the threads. A thread starts N loads
+// before it uses any, so that it waits for memory once for them all.
 template <int N, class Load, class Use>
 CHAINCORE_DEVICE void for_each_loaded(int32_t count, Load load, Use use) {
   const int32_t stride = blockDim.x;

@@ -14,8 +14,8 @@ constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size 
 // Shared memory starts with 8 bytes for each warp, through which a block adds up.
 inline constexpr size_t kReductionBytes = 32 * 8;
 
-// Whole warps, so that a thread gets a few items. It must not depend on the batch, or a sequence's
-// bits would.
+// A block's size in whole warps, such that each thread gets a few items. It must not depend on the
+// batch, since it sets the order of the sums, and so the last bits of a sequence's result.
 inline int32_t threads_for(int64_t items, int32_t most) {
   const int64_t warps = items / (4 * kWarpSize) + 1;
   return static_cast<int32_t>(std::clamp<int64_t>(warps * kWarpSize, 2 * kWarpSize, most));

@@ -12,7 +12,7 @@ struct Place {
   size_t offset;  // in bytes
 };
 
-// Of the first array that is placed in shared memory.
+// The offset of the first array that is placed in shared memory.
 inline constexpr size_t kFirstOffset = kReductionBytes;
 
 class BlockMemory {

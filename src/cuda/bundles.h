@@ -31,8 +31,8 @@ struct BundleShape {
 
 struct Bundles {
   BundleShape shape;
-  std::vector<int32_t> numbers;    // ours, by the GroupedGraph's
-  std::vector<int32_t> originals;  // the GroupedGraph's, by ours
+  std::vector<int32_t> numbers;    // a state's number here, indexed by that in the GroupedGraph
+  std::vector<int32_t> originals;  // the inverse of `numbers`
 
   // The GroupedGraph's number of one state of each bundle.
   std::span<const int32_t> leaders() const { return std::span(originals).subspan(shape.first[0]); }

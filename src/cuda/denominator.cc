@@ -9,8 +9,8 @@
 namespace chaincore::cuda {
 namespace {
 
-// The sequences for which a pass in T is worth running. Only its length rules one out, so they are
-// neighbours.
+// The sequences for which a pass in T is worth running. That depends only on their lengths, so they
+// form one range of the sorted batch.
 template <class T>
 SortedSequences worth_trying(SortedSequences all, double leak, bool with_posteriors) {
   const auto is_worth = [&](int32_t length) {
@@ -81,8 +81,8 @@ void score_denominator(const UploadedDenominator& denominator, double leak, cons
                        .scores = scores,
                        .redo = {pending, denominator.log_start, denominator.log_init, leak}};
 
-  // The host never learns which sequences a pass leaves pending, so all three are launched. They
-  // share their memory, and one that is seldom needed gets little more than the one before it.
+  // The host never learns which sequences a pass leaves pending, so all three passes are launched.
+  // They share one block of memory, and a pass that is seldom needed may enlarge it only a little.
   const size_t whole_budget =
       queue.scratch_budget() - std::min(queue.scratch_budget(), survey_bytes(batch));
   const auto little_more_than = [&](size_t bytes) {

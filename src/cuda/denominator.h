@@ -11,7 +11,7 @@ namespace chaincore::cuda {
 struct UploadedDenominator {
   DenominatorGraph graph;
   int device;
-  std::optional<DeviceMemory> memory = {};  // of all that follows
+  std::optional<DeviceMemory> memory = {};  // owns what the members below point to
 
   AnyScaledView<float> in_float32 = {};
   AnyScaledView<double> in_float64 = {};

@@ -7,9 +7,9 @@ namespace chaincore::cuda {
 
 // Whether the calling thread has yet to use any device.
 bool lacks_context();
-// Takes the calling thread back to that state.
+// Unbinds the calling thread from its context, as if it had never used a device.
 void leave_context();
-// Until all streams of the current device are idle.
+// Waits until all streams of the current device are idle.
 void wait_for_device();
 
 }  // namespace chaincore::cuda

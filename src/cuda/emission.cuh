@@ -35,8 +35,9 @@ class Emission<float> {
     rounder_ = kRounder - static_cast<float>(shift_in_bits(shift));
   }
 
-  // e^y = 2^n * (1 + r * q(r)) with |r| <= ln(2) / 2. The dither goes in before the last rounding,
-  // so that even this differs from frame to frame. CUDA's expf errs alike on each, by up to 2 ulps.
+  // e^y = 2^n * (1 + r * q(r)) with |r| <= ln(2) / 2. The dither is applied before the last
+  // rounding, so that this rounding too differs from frame to frame. CUDA's expf would make the
+  // same error, of up to 2 ulps, on every frame with the same output.
   CHAINCORE_DEVICE float operator()(float y) const {
     y = fminf(fmaxf(y, lowest_), highest_);
     const float rounded = fmaf(y, std::numbers::log2e_v<float>, rounder_), n = rounded - rounder_;

@@ -61,9 +61,10 @@ void ExactGraphs::add(const LogGraph& graph) {
   for (const int32_t pdf : graph.pdf) latest_arc_[pdf] = -1;
 }
 
-// Each window spans the successors of the one before. To take one step a frame, it begins where
-// those of all later states do, and ends where those of all earlier ones do. In a lattice that is
-// sorted by time, this loses nothing. The graph's `successors` are used up.
+// Each frame's window covers the successors of the window before. To find it in constant time, each
+// state's range of successors is first widened: it begins no later than that of any later state,
+// and ends no earlier than that of any earlier one. For a lattice that is sorted by time, this
+// changes nothing. It overwrites `graph.successors`.
 void ExactGraphs::add_windows(LogGraph& graph, int32_t length) {
   std::vector<Window>& reach = graph.successors;
   for (int32_t i = 0, end = 0; i < graph.num_states(); ++i)

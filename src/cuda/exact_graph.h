@@ -32,7 +32,7 @@ struct ExactView {
   const Window* windows;          // [frames + 1]: the states that may be alive; a numerator's only
 };
 
-// The most that a frame holds.
+// The most states and arcs that any one frame has.
 struct ExactExtent {
   int32_t states = 0, arcs = 0;
 
@@ -45,12 +45,12 @@ struct ExactExtent {
 // The arrays of several graphs, end to end.
 class ExactGraphs {
  public:
-  // Any state may be alive in any frame.
+  // For a denominator, in which any state may be alive in any frame.
   explicit ExactGraphs(const LogGraph& denominator);
   ExactGraphs() = default;
 
-  // Paths begin in the start state, and have as many arcs as the sequence has frames. It reuses the
-  // memory of what it replaces.
+  // Replaces the contents with numerators, reusing the memory. Their paths begin in the start
+  // state, and have as many arcs as the sequence has frames.
   void assign(const SupervisionView& numerators, int64_t num_pdfs);
 
   ExactExtent extent() const { return extent_; }
@@ -69,7 +69,7 @@ class ExactGraphs {
   void add_windows(LogGraph& graph, int32_t length);
 
   std::vector<Part> parts_;
-  // Those by state have one entry more for each graph.
+  // The arrays that are indexed by state have one extra entry for each graph.
   std::vector<int32_t> first_leaving_, first_entering_;
   std::vector<double> log_final_;
   std::vector<ExactArc> entering_;

@@ -177,7 +177,7 @@ class ExactPass {
              [&](int32_t j) { next[j] = sum_into(to.begin + j, t, from).logarithm(); });
   }
 
-  // Also sets the occupancies after the last frame.
+  // Returns the log-probability, and sets the occupancies after the last frame.
   CHAINCORE_DEVICE double finish() const {
     const Leaked last = leak_forward(length_);
     const auto ending = [&](int32_t i) {
@@ -191,7 +191,7 @@ class ExactPass {
     return total.logarithm();
   }
 
-  // The first of a pdf's arcs in the frame adds up all of them.
+  // For each pdf, the thread that has its first arc in the frame adds up all its arcs' posteriors.
   CHAINCORE_DEVICE void store_posteriors(float* row, int32_t first, int32_t end) const {
     const double* by_arc = at(arguments_.memory.arc_posteriors);
     for_each(first, end, [&](int32_t leader) {

@@ -11,7 +11,7 @@ namespace chaincore::cuda {
 
 // What a denominator has and a numerator lacks.
 struct ExactRedo {
-  const int32_t* wanted = nullptr;    // [batch]: the others are left alone
+  const int32_t* wanted = nullptr;    // [batch]: only sequences with a nonzero entry are run
   const double* log_start = nullptr;  // [states]
   const double* log_init = nullptr;   // [states]
   double leak = 0;
@@ -19,7 +19,7 @@ struct ExactRedo {
 
 struct ExactJob {
   const ExactView* graphs;  // the denominator, or [batch] numerators
-  ExactExtent extent;       // of them all
+  ExactExtent extent;       // the largest over all the graphs
   Batch batch;
   DerivView posteriors;   // optional; gets the valid frames of the sequences that are OK
   SequenceScore* scores;  // [batch]

@@ -12,7 +12,8 @@ namespace {
 constexpr int32_t kBatch = 2, kFrames = 5, kPdfs = 40, kStates = 100;
 constexpr double kTolerance = 1e-4;
 
-// Grouped arcs, self-loops, strays, and one state whose rows take several lanes.
+// The graph has grouped arcs, self-loops, strays, and a state with so many arcs that its rows take
+// several lanes, so that the check reaches each kind of code.
 Fst tiny_denominator() {
   std::vector<Arc> arcs;
   for (int32_t state = 0; state < kStates; ++state) {

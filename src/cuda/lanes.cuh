@@ -42,8 +42,9 @@ struct alignas(L * sizeof(T)) Lanes {
   }
 };
 
-// A running sum drops every term below half its last digit, always downward. This one is meant to
-// be settled every few terms, and then keeps what it would have dropped.
+// A compensated sum. A plain running sum drops every term below half its last digit, and so comes
+// out too low. Here terms go into `recent`, and every few terms settle() moves into `earlier` as
+// much of that as it can hold.
 template <class Value>
 struct LongSum {
   Value earlier = {}, recent = {};

@@ -6,7 +6,8 @@ namespace chaincore::cuda {
 
 void score_numerator(const SupervisionView& supervision, const Batch& batch,
                      const DerivView& posteriors, SequenceScore* scores, const Queue& queue) {
-  thread_local ExactGraphs graphs;  // new pages would take a third of the time
+  // Kept between calls, since allocating it anew would take a third of the time.
+  thread_local ExactGraphs graphs;
   graphs.assign(supervision, batch.y.pdfs);
   ExactJob job{nullptr, graphs.extent(), batch, posteriors, scores};
   queue.upload([&](Arena& arena) { job.graphs = graphs.put(arena); });

@@ -26,7 +26,7 @@ CHAINCORE_DEVICE Piece find_piece(const ScaledJob<T>& job, const Pieces& pieces,
           length};
 }
 
-// Of alpha or whole, so many frames into the piece.
+// The kept row of alpha or of whole, a given number of frames into the piece.
 template <class T>
 CHAINCORE_DEVICE T* kept_row(const Kept<T>& kept, const Pieces& pieces, int64_t index,
                              Direction direction, int32_t frames_in, int32_t row_size) {

@@ -26,7 +26,7 @@ class Queue {
     return static_cast<T*>(allocate_bytes(count * sizeof(T)));
   }
 
-  // Sends what lay_out(arena) puts, in one copy.
+  // Uploads, in one copy, all the arrays that lay_out(arena) puts in the arena.
   template <class LayOut>
   void upload(const LayOut& lay_out) const {
     const size_t bytes = bytes_needed(lay_out);
@@ -37,7 +37,7 @@ class Queue {
     });
   }
 
-  // Within device memory.
+  // Copies from device memory to device memory.
   template <class T>
   void copy(const T* from, T* to, size_t count) const {
     check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDeviceToDevice, stream()),
@@ -46,7 +46,8 @@ class Queue {
 
   template <class Arguments>
   void launch(void (*kernel)(Arguments), LaunchShape shape, const Arguments& arguments) const {
-    // Always the device's limit, so that no thread lowers it under another's launch.
+    // The kernel's limit is always set to the device's. A smaller value could break a launch that
+    // another thread is about to make.
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(shared_bytes())),
           "prepare a kernel");

@@ -21,7 +21,7 @@ class RoundTrip {
     return reinterpret_cast<T*>(
         memory_.emplace_back(execution_.device.index(), count * sizeof(T)).data());
   }
-  // Room for an array of this one's shape, unless it has no data.
+  // Allocates a device array shaped as `host`, or nothing if `host` has no data.
   DerivView allocate_like(const DerivView& host);
 
   // These wait for the device.

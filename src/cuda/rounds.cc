@@ -8,14 +8,15 @@
 namespace chaincore::cuda {
 namespace {
 
-// As few turns as `most` at a time allows, and those of equal size.
+// How many to take in each turn, for the fewest turns of at most `most`, all of about equal size.
 int64_t even_share(int64_t count, int64_t most) {
   return divide_up(count, divide_up(count, std::max<int64_t>(most, 1)));
 }
 
 Round plan_round(int64_t first, int64_t left, int32_t longest, int64_t most_rows,
                  int64_t enough_pieces) {
-  // Two turns are about as quick as sweeping twice, and so are any number that fill the card.
+  // Checkpoints mean sweeping every frame twice. Whole sequences are about as quick if they need at
+  // most two turns, or if each turn fills the card.
   const int64_t fitting = most_rows / (int64_t{2} * longest + 1);
   if (2 * fitting >= left || fitting >= enough_pieces) {
     const int64_t count = even_share(left, fitting);

@@ -20,8 +20,9 @@ struct Round {
   int64_t rows() const { return checkpoint_rows() + wave_pieces * (int64_t{2} * piece_frames + 1); }
 };
 
-// `longest_first` holds the lengths, all above 0. `enough_pieces` keep the card busy. No round
-// takes more than `most_rows`, unless one piece and its sequence's checkpoints do.
+// `longest_first` holds the lengths, all above 0. `enough_pieces` is how many it takes to keep the
+// card busy. No round takes more than `most_rows`, unless one piece and its sequence's checkpoints
+// do.
 std::vector<Round> plan_rounds(std::span<const int32_t> longest_first, int64_t most_rows,
                                int64_t enough_pieces);
 

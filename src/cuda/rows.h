@@ -6,8 +6,8 @@
 
 namespace chaincore::cuda {
 
-// Sets the batch's squares and, without the clamp, its shifts. Those follow the first `num_pdfs`
-// outputs of each frame, which are all that the denominator reads.
+// Sets the batch's squares and, without the clamp, its shifts. A frame's shift depends only on its
+// first `num_pdfs` outputs, which are all that the denominator reads.
 void survey_outputs(Batch& batch, int32_t num_pdfs, const Queue& queue);
 // The device memory that this takes.
 size_t survey_bytes(const Batch& batch);

@@ -15,7 +15,8 @@ void check(cudaError_t status, const char* action) {
 }
 
 void dismiss(cudaError_t status) {
-  if (status != cudaSuccess) cudaGetLastError();  // or another library would find it
+  // Clear the error, or another library in the process would report it as its own.
+  if (status != cudaSuccess) cudaGetLastError();
 }
 
 CurrentDevice::CurrentDevice(int index) : index_(index) {
@@ -26,7 +27,8 @@ CurrentDevice::CurrentDevice(int index) : index_(index) {
 
 CurrentDevice::~CurrentDevice() {
   if (previous_ == index_) return;
-  // Selecting a device opens a context on it, which takes hundreds of megabytes of that card.
+  // Selecting the previous device would open a context on it, which takes hundreds of megabytes of
+  // that card. So a thread that had no context is left with none.
   lacked_context_ ? leave_context() : dismiss(cudaSetDevice(previous_));
 }
 

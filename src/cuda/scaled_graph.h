@@ -57,7 +57,8 @@ struct ScaledView {
   StreamedView<T, Index> by_pdf;
   const Index* pdf_slots;  // [pdfs]
 
-  // Of a row of alpha or beta in global memory, which starts on a cache sector.
+  // The size of a row of alpha or beta in global memory, padded so that each starts on a cache
+  // sector.
   constexpr int32_t row_size() const { return (bundles.num_states() + 7) / 8 * 8; }
 };
 
@@ -67,7 +68,7 @@ using AnyScaledView = std::variant<ScaledView<T, uint16_t>, ScaledView<T, uint32
 template <class T>
 class ScaledGraph {
  public:
-  // For blocks that may have so much shared memory.
+  // `shared_bytes` is the most shared memory that a block may have.
   ScaledGraph(const GroupedGraph& grouped, int32_t num_pdfs, size_t shared_bytes);
 
   AnyScaledView<T> put(Arena& arena) const;

@@ -24,7 +24,7 @@ struct ScaledJob {
   ScaledBounds bounds;
   DerivView posteriors;   // optional; gets the valid frames
   SequenceScore* scores;  // [batch]
-  int32_t* pending;       // [batch]: the others are left alone; cleared where the pass is trusted
+  int32_t* pending;       // [batch]: 1 where a sequence is to be run; 0 once it is trusted
   FrameSums<T>* sums;     // [batch][longest + 1]
   double* end_masses;     // [batch]: leaked[length] . final
 
@@ -43,8 +43,8 @@ struct Pieces {
 // Where the sweeps leave alpha and whole, in rows of one value a state. Either may be null.
 template <class T>
 struct Kept {
-  // [pieces][2 * frames + 1]: alpha from a piece's beginning to its end, and then whole likewise,
-  // but for the beginning.
+  // [pieces][2 * frames + 1]: alpha for each t from a piece's beginning to its end, and then whole
+  // for each t after its beginning.
   T* rows = nullptr;
   // [sequences][checkpoints_each][2]: both, at each multiple of `interval` within the sequence.
   // Sweeps that keep rows start from these, and others write them.

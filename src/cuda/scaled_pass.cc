@@ -91,7 +91,8 @@ void ScaledPass<T>::launch(const ScaledView<T, Index>& graph, const Memory& memo
     const Pieces all{sequences_.indexes, sequences_.lengths.front(), 1, 0, count};
     sweep(all, {}, Directions::kForward);
     audit(false);
-    sweep(all, {}, Directions::kBackward);  // of those for which the leak could not vouch
+    // Only the sequences that the forward audit left pending need beta.
+    sweep(all, {}, Directions::kBackward);
     return audit(true);
   }
   for (const Round& round : rounds_) {

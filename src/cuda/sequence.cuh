@@ -22,7 +22,7 @@ class OutputRow {
   CHAINCORE_DEVICE OutputRow(const DeviceOutput& y, int64_t b, int64_t t)
       : y_(y), first_(b * y.batch_stride + t * y.frame_stride) {}
 
-  // Several at once, since their loads can then overlap.
+  // Reads several outputs at once, so that their loads can overlap.
   template <int N>
   CHAINCORE_DEVICE void read(const int32_t (&pdfs)[N], float (&values)[N]) const {
     const auto read_as = [&](const auto* data, auto convert) {
@@ -38,7 +38,7 @@ class OutputRow {
     });
   }
 
-  // Shares the first `count` among the block's threads, a cache line each.
+  // Prefetches the first `count` outputs. Each of the block's threads takes a cache line.
   CHAINCORE_DEVICE void fetch_ahead(int32_t count) const {
     const int32_t size = y_.type == FloatType::kFloat32   ? 4
                          : y_.type == FloatType::kFloat64 ? 8
@@ -53,7 +53,7 @@ class OutputRow {
   int64_t first_;
 };
 
-// The same as the denominator sees them, before any clamp.
+// A frame's outputs as the denominator sees them: boosted, but not yet clamped.
 class BoostedRow {
  public:
   CHAINCORE_DEVICE BoostedRow(const Batch& batch, int64_t b, int64_t t)

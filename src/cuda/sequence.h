@@ -7,7 +7,7 @@
 
 namespace chaincore::cuda {
 
-// Over a sequence's frames. Not finite if an output is not.
+// Sums over a sequence's frames. They are not finite if any output is not.
 struct Squares {
   double outputs;  // |y|^2
   double excess;   // |y - clamp(y)|^2

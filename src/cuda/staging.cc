@@ -29,7 +29,8 @@ void Staging::upload(std::byte* destination, size_t bytes, cudaStream_t stream,
   buffers_.splice(buffers_.end(), taken);
 }
 
-// A list of one buffer. None is ever freed, since that would wait for the device.
+// Returns a list that holds one free buffer. Buffers are never freed, since that would wait for the
+// device.
 std::list<Staging::Buffer> Staging::take(size_t bytes) {
   std::list<Buffer> taken;
   const std::lock_guard lock(mutex_);

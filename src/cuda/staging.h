@@ -1,4 +1,4 @@
-// Copies to a device that make the host wait for nothing, which takes page-locked memory.
+// Uploads to a device without making the host wait, which needs page-locked memory.
 #pragma once
 
 #include <functional>

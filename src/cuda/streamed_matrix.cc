@@ -15,7 +15,8 @@ namespace {
 
 using Entry = StreamedMatrix::Entry;
 
-constexpr int64_t kLongestShare = 32;  // of a row, for one lane, while there are more lanes
+// The most entries of a row that one lane takes, unless the row already has a whole warp.
+constexpr int64_t kLongestShare = 32;
 constexpr int kHalfWarp = kWarpSize / 2;
 
 struct Slice {
@@ -113,7 +114,7 @@ class SliceOrder {
     taken_.fill({.row = -1, .column = 0, .weight = 0});
     busy_ = {};
     latest_column_.fill(-1);
-    // The first to choose has every bank, so the lanes take turns at it.
+    // The lane that chooses first has the pick of all banks, so a different one starts each time.
     for (int turn = 0; turn < kWarpSize; ++turn) choose((turn + 13 * depth_left_) % kWarpSize);
     --depth_left_;
     // Padding reads what a neighbour does, which costs nothing.
@@ -136,7 +137,8 @@ class SliceOrder {
     return latest_column_[entry.column % kWarpSize] == entry.column;
   }
 
-  // The fewest conflicts, and then the bank that the most entries still wait for.
+  // Picks the lane's entry that causes the fewest conflicts. A tie goes to the bank that the most
+  // entries still need.
   void choose(int lane) {
     const size_t row = lane / lanes_per_row_;
     if (row >= rows_.size() || rows_[row].empty()) return;

@@ -47,7 +47,7 @@ class StreamedMatrix {
     double weight;
   };
 
-  // For a block of so many warps.
+  // Lays the matrix out for a block of `num_warps` warps.
   StreamedMatrix(int32_t num_rows, const std::vector<Entry>& entries, int32_t num_warps);
 
   int32_t num_slots() const { return num_slots_; }

@@ -44,7 +44,7 @@ CHAINCORE_DEVICE uint32_t marks_of(uint32_t marks, int first, int count) {
 template <class T, class Index, int L, class Deliver>
 CHAINCORE_DEVICE void multiply(const StreamedView<T, Index>& matrix, const Lanes<T, L>* vector,
                                Deliver deliver) {
-  constexpr int kRun = 4;  // entries, between which the sum is settled
+  constexpr int kRun = 4;  // the sum is settled after every kRun entries
   const Stream stream = matrix.streams[threadIdx.x / kWarpSize];
   const uint32_t lane = threadIdx.x % kWarpSize;
   uint32_t slot = stream.first_slot;
@@ -62,7 +62,7 @@ CHAINCORE_DEVICE void multiply(const StreamedView<T, Index>& matrix, const Lanes
 
   Step<T, Index> ahead;
   if (stream.first_step < stream.end_step) ahead.load(matrix, stream.first_step);
-  uint32_t coming_marks = 0;  // each lane holds those of one step
+  uint32_t coming_marks = 0;  // each lane holds the marks of one of the coming steps
   for (int32_t number = stream.first_step; number < stream.end_step; ++number) {
     const uint32_t holder = static_cast<uint32_t>(number - stream.first_step) % kWarpSize;
     if (holder == 0 && number + static_cast<int32_t>(lane) < stream.end_step)

@@ -7,7 +7,7 @@
 
 namespace chaincore::cuda {
 
-// That a thread starts before it waits for the first.
+// How many loads a thread starts before it waits for the first.
 inline constexpr int kLoadsAtOnce = 6;
 
 // All threads hold the same scalars, and so take the same branches.
@@ -37,14 +37,14 @@ struct Sweep {
     }
   };
 
-  // With where each member's sum is.
+  // A bundle, and the slot that holds the sum for each of its states.
   struct SlottedBundle : Bundle<T, Index> {
     uint32_t slots[kBundleStates];
   };
 
   CHAINCORE_DEVICE int32_t num_states() const { return graph.bundles.num_states(); }
   CHAINCORE_DEVICE int32_t steps(int l) const { return pieces[l].end - pieces[l].begin; }
-  // The t that a lane has reached after so many steps.
+  // The t that lane l has reached after `step` steps.
   CHAINCORE_DEVICE int32_t time(int l, int32_t step) const {
     return kDirection == Direction::kForward ? pieces[l].begin + step : pieces[l].end - step;
   }
@@ -56,7 +56,8 @@ struct Sweep {
   CHAINCORE_DEVICE FrameSums<T>& frame_sums(int l, int32_t step) const {
     return job.sums_of(pieces[l].b)[time(l, step)];
   }
-  // A piece of a longer sequence repeats what the sweep that left its checkpoints has noted.
+  // Whether this thread records the frames' sums. The sweep of a piece of a longer sequence does
+  // not, since the sweep that made its checkpoints already has.
   CHAINCORE_DEVICE bool takes_notes() const {
     return threadIdx.x == 0 && arguments.pieces.per_sequence == 1;
   }

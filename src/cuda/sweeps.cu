@@ -20,7 +20,7 @@ using Forward = Sweep<T, Index, L, Direction::kForward>;
 template <class T, class Index, int L>
 using Backward = Sweep<T, Index, L, Direction::kBackward>;
 
-// Going forward, `gathered` holds alpha between frames. Returns its sum.
+// Puts the first alpha in `gathered`, which holds alpha between frames, and returns its sum.
 template <class T, class Index, int L>
 CHAINCORE_DEVICE Lanes<T, L> start_alpha(const Forward<T, Index, L>& sweep) {
   constexpr T kTotal = power_of_two<T>(kTotalExponent);
@@ -43,7 +43,8 @@ CHAINCORE_DEVICE Lanes<T, L> start_alpha(const Forward<T, Index, L>& sweep) {
   return total;
 }
 
-// From alpha[t] to alpha[t + 1], and from the sum of the one to that of the other.
+// Advances from alpha[t] to alpha[t + 1]. It takes the sum of the former, and returns that of the
+// latter.
 template <class T, class Index, int L>
 CHAINCORE_DEVICE Lanes<T, L> forward_frame(const Forward<T, Index, L>& sweep, int32_t step,
                                            Lanes<T, L> total) {

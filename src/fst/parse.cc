@@ -18,7 +18,7 @@ std::string excerpt(std::string_view bytes) {
 
 namespace {
 
-// For a binary file that is not an FST.
+// Throws an error that says what a binary file seems to be, given that it is not an FST.
 [[noreturn]] void refuse_binary(std::string_view file) {
   using namespace std::string_view_literals;
   if (file.starts_with("\x5c\xf3\xb2\x7e") || file.starts_with("\x5c\x51\x56\0"sv)) {

@@ -46,7 +46,8 @@ std::optional<Number> to_number(std::string_view field) {
   return value;
 }
 
-// The third and fourth columns may be symbols, and `#0` is a common one.
+// Whether the line has a `#` comment. A `#` in the third or fourth column does not count, since
+// those may hold symbols such as `#0`.
 bool has_comment(const Line& line) {
   for (size_t index = 0; index < line.size; ++index) {
     const std::string_view field = line.fields[index];
@@ -117,7 +118,8 @@ bool detect_acceptor(std::string_view text) {
     if (line.size != 4) return;
     const auto label = to_number<int32_t>(line.fields[3]);
     has_fraction |= !label || *label < 0;
-    if (label != 0 && first_ambiguous == 0) first_ambiguous = line.number;  // 0 reads the same
+    // A 0 means the same as a cost and as an output label.
+    if (label != 0 && first_ambiguous == 0) first_ambiguous = line.number;
   });
   if (by_columns) return *by_columns;
   if (has_fraction || first_ambiguous == 0) return true;
@@ -133,7 +135,7 @@ Arc parse_arc(const Line& line, bool acceptor) {
     fail<FormatError>("line ", line.number, " has ", line.size, " columns, but the arcs of ",
                       acceptor ? "an acceptor have 3 or 4" : "a transducer have 4 or 5");
   }
-  // The output label is dropped, but a cost in its place must not be.
+  // Output labels are dropped, but a cost that stands in the place of one must be an error.
   if (!acceptor && to_number<double>(line.fields[3])) label_column(line, 3);
   return arc;
 }

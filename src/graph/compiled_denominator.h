@@ -13,7 +13,7 @@
 namespace chaincore {
 
 struct CompiledDenominator {
-  // As in the FST.
+  // These refer to the original FST, with its own numbering and any unreachable states.
   int32_t num_arcs, num_pdfs;
   Boundary boundary;
   std::vector<double> initial_probs;

@@ -27,7 +27,8 @@ int32_t check_denominator(const FstView& fst) {
   return largest;
 }
 
-// Also gives the exact graph the boundary's weights.
+// Returns the states' start weights under the boundary, and sets the exact graph's to match. For
+// chunks, it also makes every state final.
 StateWeights apply_boundary(CompiledDenominator& compiled) {
   LogGraph& graph = compiled.exact;
   const bool is_chunk = compiled.boundary == Boundary::kChunk;

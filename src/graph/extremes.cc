@@ -26,7 +26,8 @@ Extremes find_extremes(const GroupedGraph& graph) {
     lower(extremes.lowest_weight, weight);
     arcs_into[dst] += std::max(weight, 1.0);
     weight_into[dst] += weight;
-    extremes.all_products += 2 * (1 + weight);  // by the emission, and by the initial probability
+    // Each arc is in two products: with the emission, and with the initial probability.
+    extremes.all_products += 2 * (1 + weight);
   };
   for (int32_t j = 0; const GroupedGraph::State& state : graph.states) {
     add_arc(j++, state.loop_weight);
@@ -48,10 +49,12 @@ Extremes find_extremes(const GroupedGraph& graph) {
 template <class T>
 ScaledBounds scaled_bounds(const Extremes& extremes, const DenominatorOptions& options) {
   const double leak = options.leaky_hmm_coefficient;
-  // No weight times the floor underflows, and the floor outweighs every product that does.
+  // The floor is so large that no weight times it underflows, and that it exceeds all the products
+  // that do underflow on the way into one state.
   double floor = Range<T>::kLostProduct * (1 + extremes.most_strays_into) /
                  as_weight<T>(extremes.lowest_weight);
-  // The first frame's alphas have no floor, so the next one's may have to make up for them.
+  // The starting alphas have no floor. If their products can underflow, the floor must also cover
+  // what the first frame then loses.
   const double highest_x = std::exp(double{kOutputLimit});
   const double lowest_first =
       std::min(extremes.lowest_start, leak > 0 ? leak * extremes.lowest_init : 1);
@@ -59,7 +62,8 @@ ScaledBounds scaled_bounds(const Extremes& extremes, const DenominatorOptions& o
     floor += Range<T>::kLostProduct * highest_x * (1 + extremes.most_arcs_into);
   }
 
-  // Alpha is also too high by what was raised: weights, and without the clamp, outputs.
+  // Besides the floor, alpha is too high because tiny weights are raised, and so are very low
+  // outputs when there is no clamp.
   double alpha_slack = floor;
   const double lowest_mass = std::min(extremes.lowest_start, leak > 0 ? extremes.lowest_init : 1);
   if (lowest_mass * extremes.lowest_weight <= Range<T>::kLowestWeight) {

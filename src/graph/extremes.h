@@ -7,13 +7,13 @@
 namespace chaincore {
 
 struct Extremes {
-  double lowest_weight;              // of an arc, or 1
+  double lowest_weight;              // of any arc, and at most 1
   double lowest_start, lowest_init;  // of those above 0
   bool leaks_to_all;                 // no initial probability is 0
-  double most_arcs_into;             // of one state, an arc counting as max(weight, 1)
-  double most_strays_into;           // likewise
-  double most_weight_into;           // of one state
-  double all_products;               // of a frame, each counting as 1 + its weight
+  double most_arcs_into;             // the most arcs into one state; each counts as max(weight, 1)
+  double most_strays_into;           // the same, counting only strays
+  double most_weight_into;           // the largest sum of weights into one state
+  double all_products;               // the products in a frame; each counts as 1 + its weight
   double log_final_scale;
 };
 

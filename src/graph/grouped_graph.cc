@@ -10,7 +10,7 @@
 namespace chaincore {
 namespace {
 
-// Even a weight whose exponential underflowed to 0.
+// Every arc gets at least the lowest weight, even one whose exponential underflowed to 0.
 double raised(double weight) { return std::max(weight, Range<double>::kLowestWeight); }
 
 // The commonest of the pdfs; the lowest of those that tie.
@@ -25,7 +25,7 @@ int32_t commonest(std::vector<int32_t>& pdfs) {
   return longest.front();
 }
 
-// Sorts the arcs into one state: a self-loop, the largest group of the rest, and strays.
+// Divides the arcs that enter `dst` into a self-loop, those with the commonest pdf, and strays.
 void group_state(const LogGraph& graph, const StateWeights& weights, int32_t dst,
                  std::span<const int32_t> arcs, GroupedGraph& grouped) {
   const auto weight = [&](int32_t arc) { return raised(std::exp(graph.log_weight[arc])); };
@@ -36,7 +36,8 @@ void group_state(const LogGraph& graph, const StateWeights& weights, int32_t dst
   if (loop >= 0 && arcs.size() > 1) pdfs.erase(pdfs.begin() + (found - arcs.begin()));
 
   GroupedGraph::State& state = grouped.states[dst];
-  // A state that no arc enters gets a pdf that is in use, so that unused ones stay exactly 0.
+  // A state that no arc enters borrows a pdf that is in use, so that the posteriors of unused pdfs
+  // stay exactly 0.
   state.enter_pdf = pdfs.empty() ? graph.pdf.front() : commonest(pdfs);
   state.loop_pdf = loop < 0 ? state.enter_pdf : graph.pdf[loop];
   state.loop_weight = loop < 0 ? 0 : weight(loop);

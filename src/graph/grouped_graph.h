@@ -1,7 +1,8 @@
 // A denominator with its arcs grouped by (destination, pdf), for the scaled passes.
 //
 // In a chain graph nearly every state has two incoming pdfs: one on its self-loop, and one on all
-// other arcs. The emission then leaves the sum over arcs. Arcs that fit neither are strays.
+// other arcs. The emission can then be taken out of the sum over those arcs. An arc with any other
+// pdf is called a stray.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ struct GroupedGraph {
     double init;
     double entered_init;  // sum of weight * init[src] over the entering arcs: what the leak brings
     double start_weight;  // alpha[0], before scaling
-    double final_weight;  // over the largest one
+    double final_weight;  // divided by the largest final weight
   };
   struct WeightedArc {
     int32_t src, dst, pdf;

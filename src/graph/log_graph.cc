@@ -51,7 +51,7 @@ void renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs
   resize(num_states + 1, num_arcs);
   std::vector<int32_t> numbers(num_states, -1);
   int32_t numbered = 0, kept_arcs = 0;
-  // It has no branch, which would be mispredicted on every other arc.
+  // Gives a state the next number if it has none. A branch here would often be mispredicted.
   const auto number = [&](int32_t state) {
     const bool is_new = numbers[state] < 0;
     graph.original_state[numbered] = state;

@@ -20,8 +20,8 @@ struct Window {
   int32_t size() const { return end - begin; }
 };
 
-// Only what the start state reaches, numbered breadth-first from it. The states alive in a frame
-// are then neighbours, and so are their arcs.
+// Holds only the states that the start state reaches, numbered breadth-first from it. The states
+// that are alive in a frame are then neighbours, and so are their arcs.
 struct LogGraph {
   std::vector<int32_t> original_state;   // [states]
   std::vector<int32_t> first_arc;        // [states + 1]
@@ -39,7 +39,7 @@ struct LogGraph {
 
 LogGraph make_log_graph(const FstView& fst);
 LogGraph make_log_graph(const SupervisionView& supervision, int64_t sequence);
-// The same but for `frames_to_final`, in the memory that `graph` has from earlier calls.
+// Does the same, but reuses the memory that `graph` has, and does not set `frames_to_final`.
 void renumber_into(LogGraph& graph, const SupervisionView& supervision, int64_t sequence);
 
 // Each state's place in an order in which arcs only loop or go forward. Empty if there is none.

@@ -10,7 +10,7 @@
 namespace chaincore {
 namespace {
 
-// Fewer would not repay the addition.
+// With fewer arcs in common, adding the twins' alphas would cost more than it saves.
 constexpr size_t kFewestInCommon = 4;
 constexpr int32_t kMerged = -1;
 

@@ -14,8 +14,8 @@ struct Twins {
   int32_t one, other;
 };
 
-// Moves what twins k have in common from their columns into one new column, num_columns + k.
-// `entries` are sorted by row.
+// Finds the pairs of twins. The entries that pair k has in common move from its two columns into
+// one new column, num_columns + k. `entries` are sorted by row.
 std::vector<Twins> merge_twins(int32_t num_columns, std::vector<MatrixEntry>& entries);
 
 }  // namespace chaincore

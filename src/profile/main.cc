@@ -14,7 +14,7 @@
 namespace chaincore::profile {
 namespace {
 
-// In huge pages, as NumPy's large arrays are.
+// Allocates in huge pages, as NumPy does for large arrays.
 std::span<float> new_matrix(Arena& arena, size_t size) {
   return {reinterpret_cast<float*>(arena.reserve(size * sizeof(float))), size};
 }

@@ -20,7 +20,7 @@ struct Settings {
   Execution execution;
 };
 
-// Empty if it only printed the help. Throws std::invalid_argument.
+// Returns nothing if it only printed the help. Throws std::invalid_argument.
 std::optional<Settings> parse_settings(int argc, char** argv);
 
 }  // namespace chaincore::profile

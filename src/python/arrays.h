@@ -42,7 +42,7 @@ Array<T> to_array(std::span<const T> values) {
   return array;
 }
 
-// One member of each struct.
+// Gathers one member of each struct into an array.
 template <class Element, class Struct, class Member>
 Array<Element> to_array(const std::vector<Struct>& structs, Member Struct::* member) {
   Array<Element> array(std::ssize(structs));

@@ -13,8 +13,9 @@ enum class MemoryKind : int32_t { kHost = 1, kCuda = 2 };
 // `device_memory` is what the kernels can read.
 void bind_cuda(pybind11::module_& module, MemoryKind device_memory);
 
-// Once the interpreter is ending, it unwinds a daemon thread that asks for the GIL. Our callers'
-// destructors need the GIL, so such a thread sleeps instead until the process is gone.
+// Releases the GIL while it lives. When the interpreter is shutting down, it unwinds the stack of
+// any daemon thread that asks for the GIL back. Our callers' destructors would then run without the
+// GIL, so such a thread sleeps instead until the process ends.
 class ReleasedGil {
  public:
   ReleasedGil() = default;
@@ -34,7 +35,7 @@ class ReleasedGil {
   PyThreadState* thread_ = PyEval_SaveThread();
 };
 
-// Lets other Python threads run meanwhile. The arguments are evaluated before that.
+// Calls the function with the GIL released. The arguments are evaluated while it is still held.
 template <class Function, class... Arguments>
 auto without_gil(Function function, const Arguments&... arguments) {
   const ReleasedGil released;

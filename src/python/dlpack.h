@@ -87,7 +87,7 @@ struct DeviceArrays {
                                  deriv.shape[2]);
   }
 
-  // The array's bytes, as so many of T.
+  // Views the array's bytes as elements of type T.
   template <class T>
   T* as_room_for(const pybind11::capsule& capsule, size_t count) const {
     const DlTensor& room = open(capsule);

@@ -14,8 +14,8 @@
 
 namespace chaincore {
 
-// For a float32 exponential. Adding kRounder leaves round(value) in the low bits, and a small
-// integer times kLn2High is exact.
+// Constants of the float32 exponential. Adding kRounder to a value leaves round(value) in the low
+// bits. ln(2) is split in two, so that a small integer times kLn2High is exact.
 inline constexpr float kRounder = 0x1.8p23f;
 inline constexpr float kLn2High = 0x1.63p-1f, kLn2Low = std::numbers::ln2 - kLn2High;
 // e^r for |r| <= ln(2) / 2, to 3e-9, from the highest power down.
@@ -27,11 +27,13 @@ constexpr T lowest_output(bool clamp_outputs) {
   return clamp_outputs ? -kOutputLimit : Range<T>::kLowestOutput;
 }
 
-// Below the limit, to leave room for graphs whose weights add up to far more than 1.
+// The peak lies below kOutputLimit, to leave room for graphs whose weights add up to far more than
+// 1.
 inline constexpr double kShiftedPeak = 25;
 
-// Without the clamp. Where float32 can take it, the shift is a multiple of ln(2): that changes only
-// the exponent of x, while a float32 subtraction would round.
+// The shift of a frame, when there is no clamp. If it is small enough for the float32 pass, it is
+// made a multiple of ln(2). That changes only the exponent of x, while a float32 subtraction would
+// round.
 constexpr double shift_for(float largest_output) {
   const double shift = largest_output - kShiftedPeak;
   constexpr double kLargest = Range<float>::kLargestShift;
@@ -39,7 +41,7 @@ constexpr double shift_for(float largest_output) {
   return std::numbers::ln2 * (static_cast<int>(shift * std::numbers::log2e + 1025) - 1024);
 }
 
-// The multiple of ln(2) that such a shift is.
+// Returns n for a shift of n * ln(2).
 constexpr int shift_in_bits(double shift) {
   const double bits = shift * std::numbers::log2e;
   return bits > -1024 && bits < 1024 ? static_cast<int>(bits + 1024.5) - 1024 : 0;
@@ -50,8 +52,9 @@ constexpr double dither_before(int32_t t) {
   return 1 + 0x1p-32 * (static_cast<uint32_t>(t) * 2654435769u);
 }
 
-// A factor on all paths alike, and so of no effect on posteriors. Without it, steady outputs would
-// be rounded the same way on every frame, and the errors would add up instead of cancelling.
+// The dither multiplies all paths alike, and so does not change the posteriors. Without it, steady
+// outputs would be rounded the same way on every frame, and the errors would add up instead of
+// cancelling.
 template <class T>
 constexpr T dither(int32_t t) {
   return static_cast<T>(dither_before(t + 1) / dither_before(t));

@@ -42,7 +42,7 @@ struct Range<double> {
   static constexpr double kLargestShift = 0x1p128;
 };
 
-// A weight of a graph as a pass in T holds it.
+// Converts a graph's weight to T. A tiny weight is raised to kLowestWeight, and 0 stays 0.
 template <class T>
 constexpr T as_weight(double weight) {
   return static_cast<T>(weight > 0 ? std::max(weight, Range<T>::kLowestWeight) : 0);
@@ -66,11 +66,12 @@ constexpr bool is_in_range(T total) {
   return total >= Range<T>::kLowestTotal && total <= Range<T>::kHighestTotal;
 }
 
-// Alpha starts at 2^kTotalExponent times the start weights, and beta so times the final weights.
+// Alpha starts as the start weights, and beta as the final weights, each times 2^kTotalExponent.
 inline constexpr int kTotalExponent = 12;
 
-// Each pass multiplies a frame's emissions by 2 to this power, which rounds nothing. It would bring
-// the pass's own total back to 2^kTotalExponent, so neither pass depends on the other.
+// Each pass multiplies a frame's emissions by 2 to this power, which causes no rounding. The power
+// is the one that would bring the pass's own total back to 2^kTotalExponent, so neither pass
+// depends on the other.
 template <class T>
 constexpr int rescaling_exponent(T total) {
   return is_in_range(total) ? kTotalExponent - exponent_of(total) : 0;

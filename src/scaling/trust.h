@@ -1,9 +1,10 @@
-// When a scaled pass is trusted: the one statement of it, for every device and float type.
-// docs/algorithm.md gives the argument.
+// Decides whether the result of a scaled pass is accurate enough to keep, for every device and
+// float type. docs/algorithm.md gives the argument and defines the symbols.
 //
-// Underflow. A floor is added to every alpha, larger than all that can underflow on the way to it,
-// so alpha is only ever too high, by at most `alpha_slack`. Beta has no floor, and is too low by at
-// most `beta_slack`. Either error reaches the result in proportion to the other pass's values.
+// Underflow. A small floor is added to every alpha on every frame. It is larger than all that can
+// have underflowed in computing that alpha, so alpha is never too low, and is too high by at most
+// `alpha_slack`. Beta has no floor, and is too low by at most `beta_slack`. An error in alpha
+// reaches the result multiplied by beta, and the other way round.
 //
 // Rounding. The overlap, alpha[t] . whole[t], is the same on every frame but for the rescaling. It
 // drifts if either pass keeps dropping small terms from its sums.
@@ -15,10 +16,12 @@
 
 namespace chaincore {
 
-// The share of a result that underflow may have touched, and the drift that rounding may cause.
+// A pass is trusted only if underflow can account for less than this share of its result, and its
+// overlap drifts by less than this.
 inline constexpr double kLargestUnderflowShare = 1e-6, kLargestDrift = 5e-5;
-// The rounding of a weight to float32 is the same on every frame and in both passes, so no test
-// finds it. In this many frames it cannot part two paths by enough to matter.
+// Rounding a weight to float32 makes the same error on every frame and in both passes, so no test
+// can find it. Over this many frames, that error cannot change the ratio of two paths by enough to
+// matter.
 inline constexpr int32_t kLongestInFloat32 = 1000;
 
 // Whether a pass in T is worth running.
@@ -28,7 +31,7 @@ constexpr bool may_be_trusted(int32_t length, double leak, bool with_posteriors)
   return length > 0 && (leak == 0 || leak >= Range<T>::kLowestLeak);
 }
 
-// For one graph, float type and set of options.
+// The bounds on underflow, for one graph, float type and set of options.
 struct ScaledBounds {
   double floor;
   double alpha_slack, beta_slack;
@@ -36,7 +39,7 @@ struct ScaledBounds {
   double log_final_scale;  // the log of what the final weights were divided by
 };
 
-// Follows the forward pass over one sequence.
+// Watches the forward pass over one sequence, and works out its log-probability.
 template <class T>
 class ForwardAudit {
  public:
@@ -48,7 +51,8 @@ class ForwardAudit {
     shifts_ += shift;
     ++length_;
   }
-  // The sum of the alphas after the last frame, and leaked[length] . final.
+  // `total` is the sum of the alphas after the last frame, and `end_mass` is leaked[length] .
+  // final.
   constexpr void finish(T total, double end_mass) {
     add_total(total);
     in_range_ &= end_mass > Range<double>::kLostProduct * total * 0x1p60;
@@ -61,8 +65,8 @@ class ForwardAudit {
     return std::log(end_mass_ / dither_before(length_)) - std::numbers::ln2 * exponent_ +
            bounds.log_final_scale + shifts_;
   }
-  // Whether the log-probability needs no backward pass: the leak gives every state so much more
-  // than the floor does, that the floor cannot matter.
+  // Whether the log-probability can be trusted without a backward pass. It can if the leak gives
+  // every state so much more mass than the floor does that the floor cannot matter.
   constexpr bool is_vouched_for_by_leak(const ScaledBounds& bounds) const {
     return in_range_ && 2 * bounds.alpha_slack * length_ <
                             kLargestUnderflowShare * bounds.least_leaked * lowest_total_;
@@ -81,8 +85,8 @@ class ForwardAudit {
   double shifts_ = 0, end_mass_ = 0;
 };
 
-// Follows the backward pass over one sequence, for t from its length down. It must be told of every
-// t whose beta went into a posterior.
+// Watches the backward pass over one sequence, for t from its length down to 0. It must be told of
+// every t whose beta went into a posterior.
 template <class T>
 class BackwardAudit {
  public:
@@ -91,7 +95,7 @@ class BackwardAudit {
       : in_range_(forward.is_in_range()),
         inverse_overlap_(power_of_two<double>(-kTotalExponent) / forward.end_mass()) {}
 
-  // The sums of alpha[t] and of whole[t].
+  // Takes the sums of alpha[t] and of whole[t], and adds what underflow may have changed at t.
   constexpr void add_totals(const ScaledBounds& bounds, T alpha_total, T beta_total) {
     in_range_ &= is_in_range(beta_total);
     if (later_beta_total_ > 0) {
@@ -103,7 +107,8 @@ class BackwardAudit {
     const double by_beta = bounds.beta_slack * (1.0 + alpha_total);
     underflow_share_ += (by_alpha + by_beta) * inverse_overlap_;
   }
-  // With posteriors: what they added up to at the same t, before they were divided by it.
+  // Checks the drift, if there are posteriors. `overlap` is what they added up to before they were
+  // normalised, at the t of the last add_totals.
   constexpr void add_overlap(T overlap) {
     const double drift = overlap * inverse_overlap_ - 1;
     in_range_ &= drift > -kLargestDrift && drift < kLargestDrift;
@@ -115,7 +120,7 @@ class BackwardAudit {
 
  private:
   bool in_range_ = false;
-  double inverse_overlap_ = 0;  // as the forward pass's result has it
+  double inverse_overlap_ = 0;  // 1 / the overlap that the forward pass's result implies
   double underflow_share_ = 0;
   T later_beta_total_ = 0;
 };
