@@ -35,14 +35,17 @@ def align(
             path widens itself. By default the search is exact.
         scratch_budget: Bytes for the scores, 500 MB by default. Frames that do not fit are
             computed again. The result does not depend on it.
-        num_threads: Each takes a sequence. None means OpenMP's default.
+        num_threads: Each thread takes whole sequences. None means OpenMP's default.
 
     Returns:
-        Each frame's pdf and each path's score. A sequence that fails gets a `status`, and the call
-        warns once.
+        The (batch, frames) pdfs of the paths, and their (batch,) log-probabilities and statuses.
 
     Raises:
-        ValueError: If the outputs do not fit the numerators, or an option is out of range.
+        ValueError: The output does not fit the supervision, or an option is out of range.
+        TypeError: An argument is of another class, or the output does not hold floats.
+
+    Warns:
+        ChainWarning: Some sequences failed.
     """
     paths = best_paths(
         sup, nnet_output, beam=beam, scratch_budget=scratch_budget, num_threads=num_threads
@@ -69,7 +72,10 @@ def best_paths(
     num_threads: int | None = None,
     extra_column: ArrayLike | None = None,
 ) -> BestPaths:
-    """As `align`, with no warning. `extra_column`, (batch, frames), follows the outputs' last."""
+    """Does what `align` does, but gives arcs and not pdfs, and does not warn.
+
+    `extra_column`, (batch, frames), holds the scores of one more pdf, after the outputs' last.
+    """
     check_type("sup", sup, Supervision)
     if not isinstance(beam, Real | None):
         raise TypeError(f"beam must be a number or None, not {beam!r}")

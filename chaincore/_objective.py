@@ -26,19 +26,38 @@ def compute_chain_objf_and_deriv(
     device: str = "cpu",
     scratch_budget: int | None = None,
 ) -> ChainResult:
-    """Kaldi's ComputeChainObjfAndDeriv.
+    """Computes the LF-MMI objective of a batch, and its derivative by the network's output.
+
+    The objective is the log-probability of each sequence's numerator minus that of the denominator,
+    as in Kaldi's `ComputeChainObjfAndDeriv`. A sequence that fails gets a `status` and a derivative
+    of 0, and the rest of the batch is scored as usual.
 
     Args:
-        nnet_output: (batch, frames, pdfs) of any float type, or Kaldi's (frames * batch, pdfs).
-            Frames past a sequence's length are never read, and their derivative is 0.
-        deriv: Whether to compute `deriv`. Without it, the backward passes are spared.
-        xent_deriv: Whether to compute `xent_deriv`.
+        opts: The objective's settings.
+        den: The denominator graph.
+        sup: The batch's numerators.
+        nnet_output: (batch, frames, pdfs) of any float type, or (frames * batch, pdfs) in Kaldi's
+            row order. Frames past a sequence's length are never read, and their derivative is 0.
+        deriv: Whether to compute the result's `deriv`. Scoring alone is quicker.
+        xent_deriv: Whether to compute the result's `xent_deriv`.
         num_threads: None means OpenMP's default. The result does not depend on it.
         device: "cpu", or "cuda" or "cuda:N" to copy the arrays to that GPU and back.
-        scratch_budget: Bytes, past which alpha is recomputed and not stored. By default 500 MB,
-            and 1 GB on a GPU.
+        scratch_budget: Bytes of working memory for all threads, past which frames are computed
+            again and not stored. By default it is 500 MB, and 1 GB on a GPU. The result does not
+            depend on it.
 
-    A sequence that fails gets a `status` and no gradient, and the call warns once.
+    Returns:
+        The batch's totals, each sequence's log-probabilities and status, and the derivatives.
+
+    Raises:
+        ValueError: The output does not fit the supervision or the denominator, or an option is out
+            of range.
+        TypeError: An argument is of another class, or the output does not hold floats.
+        DeviceError: The GPU is missing or has failed.
+
+    Warns:
+        ChainWarning: Some sequences failed, or the objective is positive, which means that the
+            numerators do not match the denominator.
     """
     check_type("opts", opts, ChainOptions)
     check_type("den", den, DenominatorGraph)
@@ -75,10 +94,30 @@ def denominator_forward_backward(
     device: str = "cpu",
     scratch_budget: int | None = None,
 ) -> ForwardBackwardResult:
-    """The denominator alone. `lengths` is (batch,), or None for all frames.
+    """Computes each sequence's log-probability and pdf posteriors under the denominator alone.
 
-    `leaky_hmm_coefficient` and `clamp_outputs` are as in `ChainOptions`, and the other arguments
-    are those of `compute_chain_objf_and_deriv`.
+    Args:
+        den: The denominator graph.
+        nnet_output: (batch, frames, pdfs) of any float type or, if `lengths` is given, Kaldi's
+            (frames * batch, pdfs).
+        lengths: (batch,) the number of frames in each sequence. None means all frames.
+        leaky_hmm_coefficient: As in `ChainOptions`.
+        clamp_outputs: As in `ChainOptions`.
+        posteriors: Whether to compute the posteriors. Scoring alone is quicker.
+        num_threads: As in `compute_chain_objf_and_deriv`.
+        device: As in `compute_chain_objf_and_deriv`.
+        scratch_budget: As in `compute_chain_objf_and_deriv`.
+
+    Returns:
+        (batch,) log-probabilities and statuses, and posteriors shaped as `nnet_output`.
+
+    Raises:
+        ValueError: The output does not fit the lengths or the graph, or an option is out of range.
+        TypeError: An argument is of another class, or the output does not hold floats.
+        DeviceError: The GPU is missing or has failed.
+
+    Warns:
+        ChainWarning: Some sequences failed.
     """
     check_type("den", den, DenominatorGraph)
     opts = ChainOptions(leaky_hmm_coefficient=leaky_hmm_coefficient, clamp_outputs=clamp_outputs)
@@ -101,9 +140,28 @@ def numerator_forward_backward(
     device: str = "cpu",
     scratch_budget: int | None = None,
 ) -> ForwardBackwardResult:
-    """The numerator alone, without the supervision's weights.
+    """Computes each sequence's log-probability and pdf posteriors under its numerator alone.
 
-    The arguments are those of `compute_chain_objf_and_deriv`.
+    The supervision's weights play no part, and the outputs are not clamped.
+
+    Args:
+        sup: The batch's numerators.
+        nnet_output: (batch, frames, pdfs) of any float type, or Kaldi's (frames * batch, pdfs).
+        posteriors: Whether to compute the posteriors. Scoring alone is quicker.
+        num_threads: As in `compute_chain_objf_and_deriv`.
+        device: As in `compute_chain_objf_and_deriv`.
+        scratch_budget: As in `compute_chain_objf_and_deriv`.
+
+    Returns:
+        (batch,) log-probabilities and statuses, and posteriors shaped as `nnet_output`.
+
+    Raises:
+        ValueError: The output does not fit the supervision, or an option is out of range.
+        TypeError: An argument is of another class, or the output does not hold floats.
+        DeviceError: The GPU is missing or has failed.
+
+    Warns:
+        ChainWarning: Some sequences failed.
     """
     check_type("sup", sup, Supervision)
     batch = Batch(nnet_output, sup)
