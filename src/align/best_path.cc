@@ -101,7 +101,8 @@ class Search {
     return end;
   }
 
-  // The score of a good path, or kLogZero: a narrow window always drops the worse of its ends.
+  // Returns the score of some good path, or kLogZero, from a search whose window keeps a fixed
+  // width by dropping the worse of its two ends.
   double probe(const PathBound& bound) {
     const int32_t width =
         std::clamp(graph_.num_states() / kProbedShare, kNarrowestProbe, kWidestProbe);

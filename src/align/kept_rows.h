@@ -12,7 +12,8 @@ namespace chaincore {
 // between two rows are later run again with checkpoints of their own, in the room that is left.
 class KeptRows {
  public:
-  // The doubles that a stretch needs even if each of its checkpoints only halves it.
+  // The least room, in doubles, for a stretch: enough for one row at each level if every level only
+  // halves the stretch.
   static size_t least_room(int32_t frames, int32_t num_states);
 
   // `first` stays where it is. `room` holds at least least_room(frames, num_states).
@@ -33,7 +34,7 @@ class KeptRows {
 
   const int32_t first_t_;
   const std::span<double> room_;
-  const size_t allowance_;  // of the room; the rest is for the shorter stretches
+  const size_t allowance_;  // what this stretch may use of the room; the rest is for shorter ones
   size_t used_ = 0;
   int32_t interval_ = 1;
   std::vector<ScoreRow> rows_;

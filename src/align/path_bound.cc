@@ -8,7 +8,8 @@
 namespace chaincore {
 namespace {
 
-// Dijkstra's algorithm, backward. No arc gains, since none weighs more than `largest_weight`.
+// Dijkstra's algorithm, from the final states back. It applies because no arc weighs more than
+// `largest_weight`, so that subtracting it leaves no positive weight.
 std::vector<double> best_ways_to_the_end(const PathGraph& graph, double largest_weight) {
   std::vector<double> best = graph.log_final;
   std::priority_queue<std::pair<double, int32_t>> queue;

@@ -50,7 +50,8 @@ class RowGrouper {
 
   int32_t length(int32_t row) const { return static_cast<int32_t>(by_row_[row].size()); }
 
-  // Credits the free rows that have one of the columns which `row` adds to the block.
+  // For each column that `row` adds to the block, counts one shared column for every free row that
+  // also has it.
   void count_shared_columns(int32_t row) {
     for (const int32_t entry : by_row_[row]) {
       const int32_t column = entries_[entry].column;

@@ -8,7 +8,8 @@
 namespace chaincore {
 namespace {
 
-// Hands out each pdf kLongestSum times, then a new alias of it, and so on.
+// Limits the arcs that add to one posterior: the first kLongestSum uses of a pdf get the pdf
+// itself, the next kLongestSum get an alias of it, and so on.
 class Spreader {
  public:
   Spreader(int32_t size, std::vector<int32_t>& aliases)
@@ -128,7 +129,7 @@ class TileGraphBuilder {
 
   const GroupedGraph& grouped_;
   TileGraph<double>& graph_;
-  std::vector<int32_t> numbers_;  // ours, by the GroupedGraph's
+  std::vector<int32_t> numbers_;  // a state's number here, indexed by that in the GroupedGraph
   Spreader spread_pdf_;
 };
 

@@ -61,7 +61,8 @@ class BackwardStep {
     return multiply_add(states_[i].init, leak_mass_, alpha_[i]);
   }
 
-  // One kept row comes from main memory, and the one that the last frame read may have left L2.
+  // Prefetches both rows of kept alphas: one comes from main memory, and the one that the last
+  // frame read may have left the L2 cache.
   CHAINCORE_INLINE void prefetch_kept(int64_t j) const {
     prefetch_far((kBeta ? alpha_ : next_beta_) + j + 64);
     prefetch(alpha_ + j + 8);
@@ -140,7 +141,8 @@ class BackwardStep {
     }
   }
 
-  // Hands the second sums back to their columns, and the twins' columns to their states.
+  // Adds each second sum (see Settling in graph/tile_graph.h) back into its column, and each twins'
+  // column into both of its states.
   CHAINCORE_INLINE void collect_columns() {
     for (Values* sum = second_sums(); const int32_t column : graph_.settling.columns) {
       beta_[column] += *sum;

@@ -42,7 +42,7 @@ CHAINCORE_INLINE void add_column(const typename BlockMatrix<T>::Column& column,
     sums.rows[r] = multiply_add(column.weights[r], value, sums.rows[r]);
 }
 
-// A lone sequence leaves the registers to the block's rows.
+// With only one sequence, the SIMD lanes hold the block's rows instead.
 template <class T>
 CHAINCORE_INLINE void add_column(const typename BlockMatrix<T>::Column& column,
                                  const Lanes<T, 1>* tile, Lanes<T, kBlockRows>& sums) {
@@ -69,8 +69,8 @@ CHAINCORE_INLINE BlockRows<T, W> gather_few(const Block<T>& block, const Lanes<T
   return __builtin_bit_cast(BlockRows<T, W>, even);
 }
 
-// A running float32 sum drops the terms below 3e-8 of it, and over many frames that adds up. So no
-// chain has more than half this many.
+// A running float32 sum drops the terms below 3e-8 of it, and over many frames that adds up. So a
+// run has at most this many terms, and is split between an even and an odd sum.
 inline constexpr int kLongestRunningSum = 16;
 
 template <class T, int W>
@@ -87,7 +87,8 @@ CHAINCORE_INLINE BlockRows<T, W> gather_some(const Block<T>& block, const Lanes<
 
 inline constexpr int kMostInTwoLevels = 8 * kLongestRunningSum;
 
-// Adds up halves, so that rounding hardly grows with the number of arcs into a state.
+// Sums each half of the columns separately, so that rounding hardly grows with the number of arcs
+// into a state.
 template <class T, int W>
 [[gnu::noinline]] BlockRows<T, W> gather_many(Block<T> block, const Lanes<T, W>* tile) {
   if (block.end - block.begin <= kMostInTwoLevels) return gather_some(block, tile);
@@ -113,7 +114,7 @@ template <class T, int W>
 CHAINCORE_INLINE void scatter(const Block<T>& block, const BlockRows<T, W>& values,
                               Lanes<T, W>* tile) {
   const auto add_to_column = [&](const auto& column) CHAINCORE_STEP {
-    // The tile comes last, so that a cache miss holds up one instruction and not four.
+    // The tile's value is added last, so that a cache miss holds up one instruction and not four.
     Lanes<T, W> sum = column.weights[0] * values.rows[0];
     CHAINCORE_UNROLL
     for (int r = 1; r < kBlockRows; ++r) sum = multiply_add(column.weights[r], values.rows[r], sum);

@@ -32,8 +32,8 @@ class Emissions<double> {
 template <>
 class Emissions<float> {
  public:
-  // The scale goes into the polynomial. That saves a product, and its dither makes every rounding
-  // differ from frame to frame.
+  // The scale is multiplied into the polynomial's coefficients. That saves a product, and since the
+  // scale includes the dither, every rounding differs from frame to frame.
   CHAINCORE_INLINE void prepare(const EmissionFrame<float>& frame, int first_lane) {
     for (int i = 0; i < kVectorLanes; ++i) {
       lowest_[i] = static_cast<float>(frame.shift[first_lane + i] + frame.lowest);

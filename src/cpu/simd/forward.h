@@ -9,7 +9,7 @@
 
 namespace chaincore::CHAINCORE_ISA {
 
-// Returns what they add to the frame's total.
+// Adds the strays' terms to next_alpha, and returns their sum.
 template <class T, int W>
 Lanes<T, W> forward_strays(const TileGraph<T>& graph, const ForwardFrame<T>& frame) {
   using Values = Lanes<T, W>;

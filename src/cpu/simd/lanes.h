@@ -58,7 +58,7 @@ CHAINCORE_INLINE const Lanes<T, W>* as_lanes(const T* array) {
   return reinterpret_cast<const Lanes<T, W>*>(array);
 }
 
-// For what is not read again until it would have left the cache anyway.
+// A store that bypasses the cache, for data that would be evicted before it is read again.
 template <class T, int W>
 CHAINCORE_INLINE void store_for_later(Lanes<T, W>& target, Lanes<T, W> value) {
   if constexpr (sizeof(value) < 32) {
@@ -69,7 +69,7 @@ CHAINCORE_INLINE void store_for_later(Lanes<T, W>& target, Lanes<T, W> value) {
   }
 }
 
-// Moves `recent` into `earlier`, but for what that addition would drop.
+// Moves as much of `recent` into `earlier` as that can hold. The rounding error stays in `recent`.
 template <class T, int W>
 CHAINCORE_INLINE void settle(Lanes<T, W>& recent, Lanes<T, W>& earlier) {
   const Lanes<T, W> sum = earlier + recent;
@@ -77,8 +77,8 @@ CHAINCORE_INLINE void settle(Lanes<T, W>& recent, Lanes<T, W>& earlier) {
   earlier = sum;
 }
 
-// A running sum drops every term below half its last digit, always downward. This one is
-// settled every few terms.
+// A compensated sum. A plain running sum drops every term below half its last digit, and so comes
+// out too low. This one moves its recent terms into a second sum every few terms.
 template <class T, int W>
 class LongSum {
  public:

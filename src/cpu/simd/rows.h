@@ -10,7 +10,7 @@
 
 namespace chaincore::CHAINCORE_ISA {
 
-// Sixteen rows at once are more than the processor follows by itself.
+// The hardware's prefetcher cannot follow sixteen rows at once, so each is fetched this far ahead.
 inline constexpr int kPrefetchedPdfs = 48;
 
 // As many floats as a register holds of T.
@@ -36,7 +36,7 @@ CHAINCORE_INLINE void store_row(const OutputRow<T>& row, Register<T> posteriors,
   prefetch(row.out + pdf + kPrefetchedPdfs);
   const auto share =
       __builtin_convertvector(row.inverse_total * larger(posteriors, Register<T>{}), V);
-  // Adding 0 turns -0 into 0, as adding a penalty of 0 might.
+  // Adding 0 turns -0 into 0, so that the bits are the same whether or not a penalty of 0 is added.
   V value = multiply_add(splat<V>(row.posterior_factor), share, V{});
   if (row.y) {
     const auto y = load<V>(row.y + pdf, count);

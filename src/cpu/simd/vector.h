@@ -40,7 +40,7 @@ struct VectorOf<T, 1> {
 template <class T, int N>
 using Vector = typename VectorOf<T, N>::type;
 
-// As many as a register holds.
+// How many values of T a register holds.
 template <class T>
 inline constexpr int kRegisterLanes = kVectorLanes * sizeof(float) / sizeof(T);
 template <class T>
@@ -126,7 +126,7 @@ CHAINCORE_FUSE(double, 8, _mm512_fmadd_pd)
 #endif
 
 CHAINCORE_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
-// Into the second-level cache.
+// Prefetches into the second-level cache.
 CHAINCORE_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 template <class V>
