@@ -38,10 +38,8 @@ class GraphCompiler(PicklesAsArguments):
     for `DataLoader` workers.
     """
 
-    def __init__(
-        self, description: Mapping[str, Any], phone_lm: Fst | None, den_fst: Fst | None = None
-    ) -> None:
-        self._adopt(parse_description(description), phone_lm, den_fst)
+    def __init__(self, description: Mapping[str, Any], phone_lm: Fst | None) -> None:
+        self._adopt(parse_description(description), phone_lm, description.get("den_fst"))
 
     @classmethod
     def _of(
@@ -324,7 +322,7 @@ class GraphCompiler(PicklesAsArguments):
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> GraphCompiler:
         """Open a folder that `save` or `chaincore make-graphs` wrote, in any release so far."""
-        return cls(*_folder.read_folder(folder))
+        return cls._of(*_folder.read_folder(folder))
 
     def __repr__(self) -> str:
         options = self._recipe.options
@@ -335,5 +333,7 @@ class GraphCompiler(PicklesAsArguments):
         )
 
     def _arguments(self) -> dict[str, Any]:
-        arguments = {"description": describe(self._recipe), "phone_lm": self._phone_lm}
-        return arguments if self._den_fst is None else arguments | {"den_fst": self._den_fst}
+        description = describe(self._recipe)
+        if self._den_fst is not None:
+            description["den_fst"] = self._den_fst
+        return {"description": description, "phone_lm": self._phone_lm}

@@ -9,7 +9,7 @@ from typing import Any
 from chaincore import _saved_folder
 from chaincore._errors import FormatError
 from chaincore._fst import Fst
-from chaincore.prepare._description import parse_description
+from chaincore.prepare._description import Recipe, parse_description
 from chaincore.prepare._phone_lm import EDGE
 from chaincore.prepare._units import ChainUnits, Units
 
@@ -25,27 +25,27 @@ def check_replaceable(folder: str | os.PathLike[str]) -> None:
     _saved_folder.check_replaceable(folder, FILES, description=DESCRIPTION)
 
 
-def read_folder(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], Fst | None, Fst | None]:
-    """The description, checked, and the phone LM and Kaldi's own den.fst where there are such."""
+def read_folder(folder: str | os.PathLike[str]) -> tuple[Recipe, Fst | None, Fst | None]:
+    """The recipe, and the phone LM and Kaldi's own den.fst where there are such."""
     path = Path(folder) / DESCRIPTION
     try:
         description = json.loads(path.read_bytes())
-        _, speller, units = parse_description(description)
+        recipe = parse_description(description)
         lm_digest, den_digest = description["phone_lm_sha256"], description.get("den_sha256")
     except KeyError as error:
         raise FormatError(f"{path}: the entry {error} is missing") from None
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise FormatError(f"{path}: {error}") from None
     phone_lm = den_fst = None
-    if units is None or lm_digest is not None:
+    if recipe.units is None or lm_digest is not None:
         phone_lm = _read_graph(path.with_name(PHONE_LM), lm_digest)
-        if not has_labels_up_to(phone_lm, num_phones := len(speller.phones)):
+        if not has_labels_up_to(phone_lm, num_phones := len(recipe.speller.phones)):
             raise FormatError(
                 f"{folder}: {PHONE_LM} is no LM of {DESCRIPTION}'s {num_phones} phones"
             )
     if den_digest is not None:
         den_fst = _read_graph(path.with_name(DENOMINATOR), den_digest)
-    return description, phone_lm, den_fst
+    return recipe, phone_lm, den_fst
 
 
 def has_labels_up_to(graph: Fst, largest: int) -> bool:
