@@ -85,3 +85,8 @@ def test_the_map_names_files_that_exist():
         r"`((?:chaincore|include|src|tests)/[\w./]*)", prose(ROOT / "CONTRIBUTING.md")
     )
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_cpp_example_is_the_program_that_the_cpp_tests_build():
+    [(_, shown)] = blocks(ROOT / "docs" / "cpp.md", "cpp")
+    assert shown == (ROOT / "tests" / "cpp" / "outside" / "main.cc").read_text("utf-8")
