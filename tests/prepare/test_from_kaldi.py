@@ -183,19 +183,26 @@ def test_copies_need_no_model(tmp_path, removed):
         assert copy.supervision(["stop go"]).fsts[0].to_bytes() == expected
 
 
-def test_training_graphs_score_as_compile_train_graphs(tmp_path):
-    digits, frames = shared_path("data/kaldi_digits"), 60
-    text = read_transcripts(digits / "data/test/text") | {"unknown": "one <unk> one"}
+def compile_train_graphs(tmp_path, digits, text):
+    """Writes the tables `text` and `graphs`, and returns {word id: word}."""
     ids = dict(map(str.split, (digits / "lang/words.txt").read_text().splitlines()))
     lines = (f"{key} {' '.join(ids[word] for word in text[key].split())}\n" for key in text)
     (tmp_path / "text").write_text("".join(lines))
     inputs = [digits / name for name in ("exp/tree", "exp/final.mdl", "lang/L.fst")]
     scales = ["--transition-scale=1", "--self-loop-scale=1"]
     run_kaldi(tmp_path, "compile-train-graphs", *scales, *inputs, "ark:text", "ark:graphs")
+    return {int(number): word for word, number in ids.items()}
+
+
+def test_training_graphs_score_as_compile_train_graphs(tmp_path):
+    digits, frames = shared_path("data/kaldi_digits"), 60
+    text = read_transcripts(digits / "data/test/text") | {"unknown": "one <unk> one"}
+    compile_train_graphs(tmp_path, digits, text)
 
     graphs = GraphCompiler.from_kaldi(digits / "vosk", digits / "lexicon.txt")
     any_pdfs = cc.Fst.from_arcs([(0, 0, pdf + 1, 0) for pdf in range(graphs.num_pdfs)], {0: 0})
-    converter = TrainingGraphConverter(kaldi.read_transition_model(inputs[1]), any_pdfs)
+    transition_model = kaldi.read_transition_model(digits / "exp/final.mdl")
+    converter = TrainingGraphConverter(transition_model, any_pdfs)
     theirs = converter.supervision(dict(kaldi.read_fsts(f"ark:{tmp_path}/graphs")))
     output = np.random.default_rng(0).normal(0, 2, (len(text), frames, graphs.num_pdfs))
     # L.fst pays a half wherever silence may come, and Kaldi rounds that cost to 1/1024.
@@ -203,3 +210,36 @@ def test_training_graphs_score_as_compile_train_graphs(tmp_path):
     silences = [half * (len(words.split()) + 1) for words in text.values()]
     ours = scores(graphs.supervision(text), output) + silences
     np.testing.assert_allclose(ours, scores(theirs, output), atol=1e-4)
+
+
+def test_word_times_are_those_of_kaldis_ctm(tmp_path):
+    pytest.importorskip("kaldi_native_fbank")
+    read_audio = pytest.importorskip("soundfile").read
+    digits = shared_path("data/kaldi_digits")
+    text = read_transcripts(digits / "data/test/text")
+    chain_model = kaldi.ChainModel.load(digits)
+    wavs = dict(map(str.split, (digits / "data/test/wav.scp").read_text().splitlines()))
+    outputs = {key: chain_model.outputs(*read_audio(digits / wavs[key])) for key in text}
+    kaldi.write_matrices(f"ark:{tmp_path}/outputs", outputs)
+    words = compile_train_graphs(tmp_path, digits, text)
+    mdl, boundaries = digits / "exp/final.mdl", digits / "lang/phones/word_boundary.int"
+    search = ["--acoustic-scale=1", "--transition-scale=0", "--self-loop-scale=0", "--beam=1000"]
+    run_kaldi(
+        tmp_path, "align-compiled-mapped", *search, mdl, "ark:graphs", "ark:outputs", "ark:ali"
+    )
+    run_kaldi(tmp_path, "linear-to-nbest", "ark:ali", "ark:text", "", "", "ark:paths")
+    run_kaldi(tmp_path, "lattice-align-words", boundaries, mdl, "ark:paths", "ark:words")
+    ctm = run_kaldi(tmp_path, "nbest-to-ctm", "--frame-shift=1", "ark:words", "-").stdout
+    theirs = [
+        (key, words[int(word)], float(start), float(start) + float(length))
+        for key, _, start, length, word in map(str.split, ctm.splitlines())
+    ]
+
+    graphs = GraphCompiler.from_kaldi(digits, digits / "lexicon.txt")
+    ours = [
+        (key, word.label, word.start, word.end)
+        for key in text
+        for word in graphs.align([text[key]], outputs[key][None])[0].words
+    ]
+    assert len(ours) == 100
+    assert ours == theirs
