@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from chaincore import FormatError
+from chaincore.kaldi._text_files import read_lines
 from chaincore.prepare import GraphCompiler
-from chaincore.prepare._text_files import read_lines
 
 _BLANK_NAMES = ("<blk>", "<blank>", "<ctc_blank>", "<pad>", "[pad]", "<eps>")  # likeliest first
 _WORD_BOUNDARIES = ("|", " ", "<space>")
