@@ -13,7 +13,7 @@ def confidences(segments):
 
 
 def test_by_hand():
-    graphs = GraphCompiler.for_tokens("_|abc", word_boundary="|")
+    graphs = GraphCompiler.for_tokens(list("_|abc"), word_boundary="|")
     probabilities = [
         [0.6, 0.1, 0.1, 0.1, 0.1],  # a pause, which does not count
         [0.1, 0.1, 0.6, 0.1, 0.1],  # a
