@@ -87,8 +87,8 @@ class ChainModel(PicklesAsArguments):
             folder: The folder that holds `final.mdl` or `am/final.mdl`, or the top folder of a
                 recipe with one chain model, or the model's file. No tree is needed.
             extractor: The i-vector extractor's folder, if it is not found from `folder`.
-            mfcc_config: The features' config, if it is not found from `folder`. It is read as a
-                config of filter banks if its name has `fbank` in it.
+            mfcc_config: The features' config, if it is not found from `folder`. It may also be a
+                config of filter banks, such as `fbank.conf`.
 
         Raises:
             FileNotFoundError: If the model, its features' config or its extractor is missing.

@@ -13,9 +13,17 @@ Value = TypeVar("Value")
 
 
 def read_egs(rspecifier: Name, *, allow_commands: bool = False) -> Iterator[ChainExample]:
-    """Yields the egs of a table one at a time, with merged supervisions split per sequence.
+    """Reads a table of chain egs, one entry at a time.
 
-    `allow_commands` lets the lines of an scp file run commands.
+    Args:
+        rspecifier: A file, or a specifier such as `ark:cegs.1.ark` or `scp:egs.scp`.
+        allow_commands: Whether the lines of an scp file may run commands.
+
+    Yields:
+        A `ChainExample` for each entry. A merged supervision is split into its sequences.
+
+    Raises:
+        FormatError: If the table is damaged, or holds something else.
     """
     entries = read_table(Source.parse(rspecifier, allow_commands=allow_commands), read_example)
     return (with_key(key, eg) for key, eg in entries)

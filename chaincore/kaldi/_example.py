@@ -16,11 +16,13 @@ from chaincore._supervision import Supervision
 class ChainExample(PicklesAsArguments):
     """One entry of an archive of chain egs: a single sequence, or a minibatch.
 
-    inputs[name]: (batch, frames, dim) float32, context included.
-    input_times[name]: (frames,), the t of each frame.
-    supervisions[name]: an FST for each sequence, with lengths, weights and deriv weights.
-    output_times[name]: (output frames,), the t of each frame that the network must give.
-    num_pdfs[name]: the output dimension that the eg was made for.
+    Attributes:
+        key: The entry's key.
+        inputs: For each name, (batch, frames, dim) float32, context included.
+        input_times: For each name, (frames,): the `t` of each frame.
+        supervisions: For each name, an FST for each sequence, with its length and weights.
+        output_times: For each name, (output frames,): the `t` of each frame to compute.
+        num_pdfs: For each name, the output dimension that the eg was made for.
     """
 
     key: str
@@ -59,9 +61,13 @@ def _describe_structure(eg: ChainExample) -> str:
 
 
 def merge_egs(egs: Iterable[ChainExample]) -> ChainExample:
-    """One minibatch of all the sequences, in order. The egs may be minibatches themselves.
+    """Makes one minibatch of all the egs' sequences, in order.
 
-    As in Kaldi, they must agree in names, dimensions and times. Their weights may differ.
+    Args:
+        egs: They may be minibatches themselves, and their weights may differ.
+
+    Raises:
+        ValueError: If there are none, or they differ in names, dimensions or times.
     """
     egs = list(egs)
     if not egs:

@@ -9,7 +9,7 @@ from chaincore.kaldi._input import Name
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._stream import Stream
 from chaincore.kaldi._table_reader import read_table
-from chaincore.kaldi._table_writer import open_table_writer
+from chaincore.kaldi._table_writer import write_table
 
 FST_FIRST_BYTE = b"\xd6"
 # Fewer than in a file of its own, as one eg may hold any number of FSTs.
@@ -17,18 +17,32 @@ _MOST_UNUSED_STATES = 1 << 12
 
 
 def read_fsts(rspecifier: Name, *, allow_commands: bool = False) -> Iterator[tuple[str, Fst]]:
-    """Yields (key, Fst). Output labels are dropped.
+    """Reads a table of FSTs, one entry at a time.
 
-    `allow_commands` lets the lines of an scp file run commands.
+    Args:
+        rspecifier: A file, or a specifier such as `ark:num.fsts` or `scp:fst.scp`.
+        allow_commands: Whether the lines of an scp file may run commands.
+
+    Yields:
+        (key, `Fst`). Output labels are dropped.
+
+    Raises:
+        FormatError: If the table is damaged, or holds something else.
     """
     return read_table(Source.parse(rspecifier, allow_commands=allow_commands), read_fst)
 
 
 def write_fsts(wspecifier: Name, items: Iterable[tuple[str, Any]] | Mapping[str, Any]) -> None:
-    """Writes (key, FST-like) pairs as acceptors."""
-    with open_table_writer(wspecifier, _encode_fst) as write:
-        for key, fst in items.items() if isinstance(items, Mapping) else items:
-            write(key, fst)
+    """Writes a table of FSTs, as acceptors.
+
+    Args:
+        wspecifier: A file, or a specifier such as `ark,t:-` or `ark,scp:a.ark,a.scp`.
+        items: (key, anything that `Fst.read` takes) pairs, or a mapping.
+
+    Raises:
+        ValueError: If a key has a space in it, or a value is no FST. No file is changed then.
+    """
+    write_table(wspecifier, items, _encode_fst)
 
 
 def read_fst(stream: Stream) -> Fst:

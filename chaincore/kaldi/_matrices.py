@@ -22,9 +22,17 @@ Matrix = NDArray[np.floating[Any]]
 def read_matrices(
     rspecifier: Name, *, allow_commands: bool = False
 ) -> Iterator[tuple[str, Matrix]]:
-    """Yields (key, (rows, columns) array): float32, or float64 if stored as binary doubles.
+    """Reads a table of matrices, one entry at a time.
 
-    `allow_commands` lets the lines of an scp file run commands.
+    Args:
+        rspecifier: A file, or a specifier such as `ark:feats.ark` or `scp:feats.scp`.
+        allow_commands: Whether the lines of an scp file may run commands.
+
+    Yields:
+        (key, (rows, columns) array): float32, or float64 if stored as binary doubles.
+
+    Raises:
+        FormatError: If the table is damaged, or holds something else.
     """
     return read_table(Source.parse(rspecifier, allow_commands=allow_commands), Stream.read_matrix)
 
@@ -32,7 +40,15 @@ def read_matrices(
 def write_matrices(
     wspecifier: Name, items: Iterable[tuple[str, ArrayLike]] | Mapping[str, ArrayLike]
 ) -> None:
-    """Writes (key, (rows, columns) array) pairs: float64 as it is, all else as float32."""
+    """Writes a table of matrices: float64 as it is, all else as float32.
+
+    Args:
+        wspecifier: A file, or a specifier such as `ark,t:-` or `ark,scp:a.ark,a.scp`.
+        items: (key, (rows, columns) array) pairs, or a mapping.
+
+    Raises:
+        ValueError: If a key has a space in it, or a value is no matrix. No file is changed then.
+    """
     write_table(wspecifier, items, encode_matrix)
 
 

@@ -129,20 +129,14 @@ class ModelFolder:
     def online_config(self) -> Path | None:
         return self.beside_model("conf/online.conf") or self.beside_model("online.conf")
 
-    @property
-    def ivector_config(self) -> Path | None:
-        """The options of ivector-extract-online2, which Kaldi's scripts keep with its results."""
-        name = "conf/ivector_extractor.conf"
-        return self.first(name, f"ivectors_*/{name}", f"nnet3/ivectors_*/{name}")
-
-    @property
-    def feature_configs(self) -> list[Path]:
+    def feature_configs(self, only_fbank: bool) -> list[Path]:
         """The configs that the features may be from, the likeliest first.
 
         A recipe has mfcc.conf for its GMMs and mfcc_hires.conf for its network. Vosk reads only
         the former.
         """
-        names = _FEATURE_CONFIGS[2:] if self.is_vosk else _FEATURE_CONFIGS
+        known = _FEATURE_CONFIGS[2:] if self.is_vosk else _FEATURE_CONFIGS
+        names = [name for name in known if "fbank" in name or not only_fbank]
         return list(
             self.matches(*(f"{folder}/{name}" for name in names for folder in ("conf", ".")))
         )

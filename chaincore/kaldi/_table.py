@@ -89,9 +89,18 @@ def index_table(source: Source) -> Table:
 
 
 def open_table(scp: Name, *, allow_commands: bool = False) -> Table:
-    """A mapping from key to array, Fst or ChainExample, each read when it is asked for.
+    """Opens a table to be read by key.
 
-    `scp` is an scp file or a plain archive, as a path or an rspecifier. The mapping pickles.
-    `allow_commands` lets the lines of the scp file run commands.
+    Args:
+        scp: An scp file or a plain archive, as a path or an rspecifier.
+        allow_commands: Whether the lines of the scp file may run commands.
+
+    Returns:
+        A mapping from key to array, `Fst` or `ChainExample`, each read when it is asked for. A
+        vector in text comes as a matrix of one row, since the two look alike.
+
+    Raises:
+        FormatError: If the table is damaged, or has a key twice.
+        ValueError: If an archive is gzipped or comes through a pipe.
     """
     return index_table(Source.parse(scp, allow_commands=allow_commands))

@@ -21,7 +21,7 @@ Vector = NDArray[np.floating[Any]]
 # In a binary alignment, every integer follows a byte that gives its size.
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])
 _INTEGER = re.compile(rb"[+-]?[0-9]{1,10}")
-_LONGEST_LINE = 1 << 26
+_LONGEST_LINE = 1 << 24  # bytes, as in Stream
 
 
 def read_vectors(rspecifier: Name, *, allow_commands: bool = False) -> Iterator[tuple[str, Vector]]:

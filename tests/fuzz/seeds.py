@@ -49,6 +49,8 @@ def furnish():
     Path("z.gz").write_bytes(gzip.compress(b"[ 1 2 ]"))
     shutil.copytree(GRAPHS / "biphone", ".", dirs_exist_ok=True)
     Path("graphs").mkdir()
+    shutil.copytree(DEMO / "tones", "tones")
+    shutil.copy("tones/wav/utt1.wav", ".")
 
 
 def contents(*paths):
@@ -77,6 +79,8 @@ def archive():
         b"a \0BCM2 " + header + bytes(range(12)),
         b"a \0BCM3 " + header + bytes(range(6)),
         b"a \0BSM " + one + b"SV " + two + one + one + struct.pack("<bf", 4, 0.5),
+        b"a \0BFV " + one + bytes(4) + b"b  [ 1 2 ]\n",
+        b"a \0B" + two + one + two + b"b 1 2\n",
         b"a rows=2 dim=3 [ 0 1.5 2 1 ] dim=3 [ ]\n",
     ]
 
@@ -108,6 +112,82 @@ def nnet():
         models.append(text_model(nodes, [kind]))
     models.append(f"{MODEL}{models[0]}<LeftContext> 1 <RightContext> 2 <Priors> [ ]")
     return [*map(str.encode, models), STORED_MODEL.read_bytes()]
+
+
+def nnet_on_features():
+    recurrence = (
+        "component-node name=a component=Affine input=Append(b, IfDefined(Offset(a, -3)))\n"
+        "dim-range-node name=b input-node=input dim-offset=0 dim=10\n"
+        "output-node name=output input=Sum(Offset(a, 2), a)"
+    )
+    cells = contents(STORED_MODEL.with_name("sequence_parts.raw"))
+    return [*nnet()[::4], text_model(recurrence, ["Affine"]).encode(), *cells]
+
+
+def tree():
+    return contents("tones/model/am/tree")
+
+
+def mfcc_config():
+    return [
+        b"--sample-frequency=8000 # Hz\n--num-mel-bins=20\n--num-ceps=13\n--low-freq=40\n"
+        b"--high-freq=-200\n--frame-length=25\n--frame-shift=10\n--snip-edges=false\n"
+        b"--window-type=blackman --blackman-coeff=0.4 --cepstral-lifter=22 --energy-floor=1\n"
+        b"--round-to-power-of-two=false --preemphasis-coefficient=0.9\n"
+    ]
+
+
+def cmvn_config():
+    return [b"--norm-vars=true\n--cmn-window=9\n--global-frames=3\n--skip-dims=0:1\n"]
+
+
+def splice_config():
+    return contents("tones/model/ivector/splice.conf")
+
+
+def ivector_config():
+    return [b"--num-gselect=5\n--min-post=0.025\n--posterior-scale=0.1\n--max-count=0\n"]
+
+
+def online_config():
+    return [b"--feature-type=mfcc\n--mfcc-config=mfcc.conf\n--frame-subsampling-factor=3\n"]
+
+
+def cmvn_stats():
+    return contents("tones/model/ivector/global_cmvn.stats")
+
+
+def transform():
+    return contents("tones/model/ivector/final.mat")
+
+
+def gmm():
+    return contents("tones/model/ivector/final.dubm")
+
+
+def extractor():
+    projection, variance = "[\n" + "1 0 2 1\n" * 8 + "]\n", f"[ {'1 ' * 36}]\n"
+    text = (
+        f"<IvectorExtractor> <w> [ ] <w_vec> [ ] <M> 16 {projection * 16}"
+        f"<SigmaInv> {variance * 16}<IvectorOffset> 100 </IvectorExtractor> "
+    )
+    return [*contents("tones/model/ivector/final.ie"), text.encode()]
+
+
+def recordings():
+    return [b"a utt1.wav\nb\tutt1.wav:0\r\n"]
+
+
+def segments():
+    return [b"a utt1 0.25 0.5\nb utt2 0 -1 0\n"]
+
+
+def audio():
+    import soundfile
+
+    for name in "a.wav", "a.flac", "a.nist":
+        soundfile.write(name, np.linspace(0, 0.5, 30), 8000)
+    return contents("a.wav", "a.flac", "a.nist")
 
 
 def transition_model():

@@ -7,6 +7,7 @@ must be a scratch folder that `seeds.furnish` has filled.
 import hashlib
 import io
 import json
+import traceback
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -15,8 +16,10 @@ import numpy as np
 
 import chaincore as cc
 from chaincore import kaldi, prepare
+from chaincore.kaldi._nnet._writer import write_model
 from chaincore.kaldi._stream import Stream
 from chaincore.kaldi._table import read_any
+from tests.fuzz import folder_targets as folder
 from tests.nnet.models import make_eg
 
 # Inputs past this size are valid, but too slow to use many of.
@@ -67,7 +70,7 @@ def outcome(file):
 def archive(data):
     assert outcome(io.BytesIO(data)) == outcome(Trickle(data))
     path = saved(data)
-    for read in (kaldi.read_matrices, kaldi.read_fsts):
+    for read in (kaldi.read_matrices, kaldi.read_fsts, kaldi.read_vectors, kaldi.read_alignments):
         with suppress(cc.FormatError):
             list(read(path))
     if not data.startswith(b"\x1f"):  # gzip is not read by key
@@ -75,8 +78,7 @@ def archive(data):
 
 
 def script(data):
-    # With no slash, no `..` and no gzip to hide them in, a line can name only a scratch file.
-    data = data.translate(None, b"/\\\x1f").replace(b"..", b"_")
+    data = folder.inside_scratch(data)
     # A try at a command or at standard input fails with an error that is not caught.
     with mock.patch("subprocess.Popen", None), mock.patch("sys.stdin", None):
         saved(data)
@@ -107,6 +109,27 @@ def nnet(data):
             raise
     else:
         assert output.shape[:2] == (1, 4)
+
+
+def nnet_on_features(data):
+    model = kaldi.read_nnet(saved(data))
+    write_model(model._stored, "written", binary=True)
+    assert kaldi.read_nnet("written").output_dims == model.output_dims
+    dims = model.input_dims
+    widths = [*dims.values(), *(node.layer.input_dim for node in model._graph.nodes.values())]
+    if max(widths, default=0) > SMALL:
+        return
+    ivectors = np.ones((1, dims["ivector"])) if "ivector" in dims else None
+    try:
+        if model.left_context + model.right_context > 100:
+            return
+        output = model.compute(np.ones((7, dims.get("input", 1))), ivectors, frames_per_chunk=4)
+    except ValueError as error:
+        # A model may be unable to run on an utterance, but NumPy must not be the one to say so.
+        if "raise " not in traceback.extract_tb(error.__traceback__)[-1].line:
+            raise
+    else:
+        assert output.shape == (7, model.output_dims["output"])
 
 
 def transition_model(data):
@@ -152,6 +175,11 @@ def folder_phone_lm(data):
 GROUPS = {
     "tables": [archive, script, fst],
     "egs": [egs],
-    "models": [nnet, transition_model],
+    "models": [nnet, transition_model, nnet_on_features, folder.tree],
+    "frontend": [
+        *(folder.mfcc_config, folder.cmvn_config, folder.splice_config, folder.ivector_config),
+        *(folder.online_config, folder.cmvn_stats, folder.transform, folder.gmm, folder.extractor),
+    ],
+    "data": [folder.recordings, folder.segments, folder.audio],
     "prepare": [lexicon, transcripts, folder_description, folder_phone_lm],
 }

@@ -11,6 +11,8 @@ import pytest
 
 import chaincore as cc
 from chaincore import kaldi
+from chaincore.kaldi._config import Config
+from chaincore.kaldi._frontend.extractor_files import read_subspace
 from tests.core.test_fst_files import BINARY, FIRST_ARC_AT, NUM_STATES_AT, patched
 from tests.fuzz.seeds import text_model
 from tests.kaldi.samples import binary_int, text_eg, text_output
@@ -64,6 +66,20 @@ def nnet(path):
 
 def lexicon(path):
     cc.prepare.read_lexicon(path)
+
+
+def config(path):
+    Config.read(path)
+
+
+def alignments(path):
+    list(kaldi.read_alignments(path))
+
+
+def extractor_of(gaussians, dim):
+    return (
+        f"<IvectorExtractor> <w> [ ] <w_vec> [ ] <M> {gaussians} " + f"[ {'1 ' * dim}] " * gaussians
+    )
 
 
 def endless(head, filler):
@@ -131,6 +147,15 @@ CASES = {
         kaldi.read_transition_model,
         lambda: TRANSITION_MODEL.replace("2 0 2 5", f"2 0 2 {2**31 - 1}"),
         "limit of 16777216",
+    ),
+    "config": (config, lambda: "#" * (2**20 + 1), "limit of 1048576 characters"),
+    "alignment line": (alignments, lambda: "k " + "1 " * 2**23, "limit of 16777216 bytes"),
+    "i-vector": (read_subspace, lambda: extractor_of(1, 1025), "past the limit"),
+    "Gaussians": (read_subspace, lambda: extractor_of(140, 1000), "past the limit"),
+    "absent Gaussians": (
+        read_subspace,
+        lambda: extractor_of(0, 1)[:-2] + "2000000000",
+        "cut short",
     ),
     "gzipped FST": (cc.Fst.read, lambda: endless(BINARY, b"\0"), GZIP),
     "gzipped matrix": (table, lambda: endless(MATRIX, b"\0"), GZIP),

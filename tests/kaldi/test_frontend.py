@@ -62,9 +62,10 @@ def test_features(tmp_path, kind, options):
     assert extractor.dim == theirs.shape[1]
 
 
-def test_a_config_of_filter_banks_is_told_by_its_name(tmp_path):
-    files = {"conf/mfcc.conf": None, "conf/fbank.conf": "--num-mel-bins=13"}
-    model = kaldi.ChainModel.load(changed_model(tmp_path, files))
+@pytest.mark.parametrize("name", ["fbank.conf", "features.conf"])
+def test_a_config_of_filter_banks_is_told_by_its_name_or_its_size(tmp_path, name):
+    folder = changed_model(tmp_path, {"conf/mfcc.conf": None, f"conf/{name}": "--num-mel-bins=13"})
+    model = kaldi.ChainModel.load(folder, mfcc_config=next(folder.glob("conf/features*"), None))
     np.testing.assert_allclose(model.features(np.zeros(800), 16000), np.log(2.0**-23), rtol=1e-6)
 
 
@@ -143,7 +144,7 @@ PRUNING = "--num-gselect=3 --min-post=0.2 --posterior-scale=0.5"
         ({}, "", 0),
         ({}, "--max-count=20", 20),
         ({"conf/ivector_extractor.conf": PRUNING}, PRUNING, 0),
-        ({"conf/ivector_extractor.conf": "--min-post=0"}, "--min-post=0", 0),
+        ({"ivectors_test/conf/ivector_extractor.conf": "--min-post=0"}, "--min-post=0", 0),
         ({"ivector/online_cmvn_iextractor": ""}, "--online-cmvn-iextractor=true", 0),
         ({"ivector/online_cmvn.conf": NO_CMVN}, "", 0),
     ],
@@ -185,3 +186,27 @@ def test_a_model_of_real_speech(tmp_path, layout):
     assert relative_error(model.features(*audio), features) < 1e-3
     assert relative_error(model.ivectors(features), ivectors) < 1e-2
     assert relative_error(model.outputs(*audio), outputs) < 1e-4
+
+
+def test_a_recurrent_network_gets_context_to_settle_in(tmp_path):
+    config = """
+        input-node name=input dim=13
+        component name=a type=AffineComponent input-dim=27 output-dim=14 param-stddev=0.2
+        component-node name=a component=a input=Append(input, IfDefined(Offset(a, -3)))
+        output-node name=output input=a
+    """
+    folder = changed_model(tmp_path, {"config": config, "ivector": None})
+    run_kaldi("nnet3-init", folder / "config", folder / "raw")
+    run_kaldi("nnet3-am-init", MODEL / "am/final.mdl", folder / "raw", folder / "am/final.mdl")
+    model = kaldi.ChainModel.load(folder)
+    samples = np.random.default_rng(0).normal(0, 0.1, 40_000)
+    theirs = kaldi_matrix(
+        tmp_path,
+        "nnet3-compute",
+        *("--use-gpu=no", "--frame-subsampling-factor=3", "--frames-per-chunk=150"),
+        *("--extra-left-context=50", "--extra-right-context=50", folder / "raw"),
+        as_table(tmp_path, model.features(samples, 8000)),
+    )
+    assert relative_error(model.outputs(samples, 8000), theirs) < 1e-4
+    with pytest.raises(ValueError, match="takes no i-vectors"):
+        model.ivectors(np.zeros((10, 13)))

@@ -24,7 +24,7 @@ def find_features(folder: ModelFolder, dim: int, chosen: Path | None) -> Feature
     if kind not in ("mfcc", "fbank"):
         raise online.error(f"chaincore does not compute {kind} features; {_USE_KALDI}")
     named = chosen or _named_file(folder, online, f"{kind}-config")
-    if not (paths := [named] if named else folder.feature_configs):
+    if not (paths := [named] if named else folder.feature_configs(only_fbank=kind == "fbank")):
         raise FileNotFoundError(
             f"{folder} has no mfcc.conf or fbank.conf, which says how the model's features are "
             "computed; name the one that it was trained with as mfcc_config (--mfcc-config)"
@@ -32,8 +32,7 @@ def find_features(folder: ModelFolder, dim: int, chosen: Path | None) -> Feature
     found: dict[Path, int] = {}
     for path in paths:
         config = Config.read(path)
-        is_fbank = "fbank" in path.name or (named != chosen and kind == "fbank")
-        features = FeatureExtractor(config, is_fbank=is_fbank and "num-ceps" not in config.written)
+        features = FeatureExtractor(config, is_fbank=_is_fbank(config, path.name, dim))
         if features.dim == dim:
             return features
         found[path] = features.dim
@@ -47,6 +46,14 @@ def find_features(folder: ModelFolder, dim: int, chosen: Path | None) -> Feature
         f"{folder.model} takes {dim} features, but {gives}; name the config that the model was "
         "trained with, often mfcc_hires.conf, as mfcc_config (--mfcc-config)"
     )
+
+
+def _is_fbank(config: Config, file_name: str, dim: int) -> bool:
+    """A config does not say which features it is for. Mostly its name does, or else its sizes."""
+    if "num-ceps" in config.written or "mfcc" in file_name:
+        return False
+    size: int = config.get("num-mel-bins", 0) + config.get("use-energy", False)
+    return "fbank" in file_name or size == dim
 
 
 def find_cmvn(folder: ModelFolder, dim: int) -> Cmvn | None:
@@ -97,12 +104,15 @@ def find_extractor(
             return Config.read(found)
         raise FileNotFoundError(f"the i-vector extractor {home} has no {' or '.join(names)}")
 
+    # Kaldi's scripts keep the options with a model for online decoding, or with the i-vectors.
+    name = "ivector_extractor.conf"
+    options = folder.config(name) or min(home.parent.glob(f"ivectors_*/conf/{name}"), default=None)
     extractor = IvectorExtractor(
         home,
         feature_dim,
         splice=config("splice.conf", "splice_opts"),
         cmvn=config("online_cmvn.conf"),
-        options=Config.read(folder.ivector_config if chosen is None else None),
+        options=Config.read(options),
     )
     if extractor.dim != ivector_dim:
         raise FormatError(

@@ -12,8 +12,8 @@ from chaincore.kaldi._stream import Stream
 
 Doubles = NDArray[np.float64]
 
-# Values in the Gaussians' precision matrices over the i-vector: 2,048 Gaussians of 600 dimensions.
-_MOST_PRECISION_VALUES = 2048 * 600 * 601 // 2
+# Each Gaussian leads to a symmetric matrix over the i-vector. Recipes have 2.6 million such values.
+_MOST_DERIVED_VALUES = 1 << 26
 _MOST_IVECTOR_DIM = 1024
 
 
@@ -85,7 +85,7 @@ def _read_projections(stream: Stream) -> Doubles:
     if len({matrix.shape for matrix in matrices}) != 1 or matrices[0].size == 0:
         raise FormatError("expected a projection of one shape for each Gaussian")
     dim = matrices[0].shape[1]
-    if dim > _MOST_IVECTOR_DIM or len(matrices) * dim * (dim + 1) // 2 > _MOST_PRECISION_VALUES:
+    if dim > _MOST_IVECTOR_DIM or len(matrices) * dim * (dim + 1) // 2 > _MOST_DERIVED_VALUES:
         raise FormatError(f"{len(matrices)} Gaussians with i-vectors of {dim} are past the limit")
     return np.array(matrices)
 

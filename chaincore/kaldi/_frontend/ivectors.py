@@ -96,13 +96,10 @@ class IvectorExtractor:
         linear, quadratic = np.zeros(self.dim), np.zeros(self._quadratic_parts.shape[1])
         ivectors = np.empty((-(-len(features) // PERIOD), self.dim), np.float32)
         ivector, count = prior_mean, 0.0
-        for row, (frames, posteriors) in enumerate(self._periods(features)):
-            counts = posteriors.sum(axis=0)
-            used = np.flatnonzero(counts)
-            sums = posteriors[:, used].T @ frames
-            linear += sums.reshape(-1) @ self._linear_maps[used].reshape(-1, self.dim)
-            quadratic += counts[used] @ self._quadratic_parts[used]
-            count += counts.sum()
+        for row, (more_linear, more_quadratic, more_count) in enumerate(self._periods(features)):
+            linear += more_linear
+            quadratic += more_quadratic
+            count += more_count
             # Past max_count the prior grows with the data, which is as if the data stopped growing.
             prior_scale = max(count / max_count, 1) if max_count else 1
             matrix = quadratic.take(self._unpacked)
@@ -111,8 +108,8 @@ class IvectorExtractor:
             ivectors[row] = ivector - prior_mean
         return ivectors
 
-    def _periods(self, features: Floats) -> Iterator[tuple[Doubles, Doubles]]:
-        """The frames that each i-vector adds, and their posteriors: frame 0, 1 to 10, and so on."""
+    def _periods(self, features: Floats) -> Iterator[tuple[Doubles, Doubles, float]]:
+        """What frame 0, frames 1 to 10 and so on add to the two terms, and to the count."""
         if len(features) == 0:
             return
         normalized = self._cmvn(features)
@@ -123,8 +120,19 @@ class IvectorExtractor:
             posteriors = self._posteriors(frames)
             if not self._normalizes_statistics:
                 frames = self._project(features, times)
-            cuts = np.flatnonzero(times[:-1] % PERIOD == 0) + 1
-            yield from zip(np.split(frames, cuts), np.split(posteriors, cuts), strict=True)
+            firsts = np.flatnonzero((times % PERIOD == 1) | (times == 0))
+            linear = np.add.reduceat(self._linear_terms(frames, posteriors), firsts)
+            counts = np.add.reduceat(posteriors, firsts)  # (periods, Gaussians)
+            yield from zip(linear, counts @ self._quadratic_parts, counts.sum(axis=1), strict=True)
+
+    def _linear_terms(self, frames: Doubles, posteriors: Doubles) -> Doubles:
+        """(frames, dim). Each Gaussian takes all its frames at once, so its map is read once."""
+        terms = np.zeros((len(frames), self.dim))
+        for gaussian in np.flatnonzero(posteriors.any(axis=0)):
+            own = posteriors[:, gaussian].nonzero()[0]
+            weighted = frames[own] * posteriors[own, gaussian, None]
+            terms[own] += weighted @ self._linear_maps[gaussian]
+        return terms
 
     def _project(self, features: Floats, times: NDArray[np.intp]) -> Doubles:
         """Splices each frame with its neighbours, repeating the edges, and applies final.mat."""
