@@ -47,7 +47,7 @@ def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
 @click.argument("egs", nargs=-1)
 @_chain_option("l2_regularize", "Weight of the L2 penalty on the outputs.")
 @_chain_option("leaky_hmm_coefficient", "The denominator's leak.")
-@_chain_option("out_of_range_regularize", "Penalty outside [-30, 30].")
+@_chain_option("out_of_range_regularize", "Weight of the penalty on outputs outside [-30, 30].")
 @_chain_option("clamp_outputs", "If false, there is no clamp to [-30, 30] and no such penalty.")
 @_chain_option("xent_regularize", "If not 0, score cross-entropy too.")
 @click.option("--xent-outputs", metavar="TABLE", help="The outputs of the cross-entropy branch.")
@@ -59,7 +59,11 @@ def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
     help="Whether DEN_FST is entered anywhere, as for Kaldi's egs, or at its start.",
 )
 @click.option(
-    "--format", "style", type=click.Choice(FORMATS), default="text", help="Of the totals."
+    "--format",
+    "style",
+    type=click.Choice(FORMATS),
+    default="text",
+    help="The format of the totals.",
 )
 @click.option("--per-sequence", metavar="FILE", help="Write a row for each sequence.")
 @click.option("--write-derivs", metavar="WSPECIFIER", help="Write the objective's derivatives.")
@@ -70,12 +74,20 @@ def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
 @click.option(
     "--lexicon",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="For a data folder: lines of 'WORD PHONE ...'.",
+    help="The lexicon for a data folder's text: lines of 'WORD PHONE ...'.",
 )
-@click.option("--silence", metavar="PHONE", help="May come between words.  [default: the model's]")
-@click.option("--oov", metavar="WORD", help="Stands in for the words that the lexicon lacks.")
-@click.option("--encoding", metavar="NAME", default="utf-8", help="Of the text and lexicon.")
-@click.option("--lexicon-encoding", metavar="NAME", help="Of the lexicon, if it differs.")
+@click.option(
+    "--silence",
+    metavar="PHONE",
+    help="A phone that may come between words.  [default: the model's]",
+)
+@click.option(
+    "--oov", metavar="WORD", help="The word that stands in for those that the lexicon lacks."
+)
+@click.option(
+    "--encoding", metavar="NAME", default="utf-8", help="The encoding of the text and the lexicon."
+)
+@click.option("--lexicon-encoding", metavar="NAME", help="The lexicon's encoding, if it differs.")
 @click.option(
     "--estimate-lm", is_flag=True, help="Make the denominator from the data folders' transcripts."
 )

@@ -28,10 +28,15 @@ _OPTIONS = (
     ),
     click.option("--allow-commands", is_flag=True, help="Run the commands found in scp files."),
     click.option(
-        "--num-threads", type=click.IntRange(1, 4096), help="For each job.  [default: all cores]"
+        "--num-threads",
+        type=click.IntRange(1, 4096),
+        help="The threads of each job.  [default: all cores]",
     ),
     click.option(
-        "--jobs", type=click.IntRange(min=1), default=1, help="Tables to take at once, on Dask."
+        "--jobs",
+        type=click.IntRange(min=1),
+        default=1,
+        help="The tables, or parts of a data folder, to take at once on Dask.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )

@@ -7,7 +7,7 @@ from chaincore.kaldi._egs import read_egs
 from chaincore.kaldi._example import ChainExample, merge_egs
 from chaincore.kaldi._fsts import read_fsts, write_fsts
 from chaincore.kaldi._matrices import read_matrices, read_matrix, write_matrices, write_matrix
-from chaincore.kaldi._nnet import read_nnet
+from chaincore.kaldi._nnet import Nnet, read_nnet
 from chaincore.kaldi._table import Table, open_table
 from chaincore.kaldi._transition_model import TransitionModel, read_transition_model
 from chaincore.kaldi._vectors import read_alignments, read_vectors, write_alignments, write_vectors
@@ -16,6 +16,7 @@ __all__ = [
     "ChainExample",
     "ChainModel",
     "DataFolder",
+    "Nnet",
     "Table",
     "TransitionModel",
     "merge_egs",

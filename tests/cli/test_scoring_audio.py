@@ -1,6 +1,7 @@
 """compute-prob on a model's folder and a data folder."""
 
 import csv
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 
 import chaincore as cc
 from chaincore import kaldi
-from tests.kaldi.tones import TONES, stored, write_files
+from chaincore._corpus.audio import Recordings
+from tests.kaldi.tones import MODEL, TONES, relative_error, stored, write_files
 
 pytest.importorskip("kaldi_native_fbank")
 prepare = pytest.importorskip("chaincore.prepare")
@@ -87,6 +89,31 @@ def test_a_bad_utterance_is_named_and_the_rest_are_scored(score, options):
     assert run.json["outputs"]["output"]["num_sequences"] == 1
     assert "no audio for 1 transcript, such as 'utt6'" in run.err
     assert run.err.count("could not be scored") == 4
+
+
+def test_a_transcript_that_the_models_lm_has_not_seen(score):
+    text = Path("tones/data/text").read_text().replace("utt5 stop", "utt5 odd")
+    lexicon = Path("tones/lexicon.txt").read_text() + "odd LA LA\n"
+    write_files(Path("tones"), {"data/text": text, "lexicon.txt": lexicon})
+    run = score()
+    assert run.json["outputs"]["output"]["num_sequences"] == 5
+    assert "shorter n-grams" in run.err
+    Path("tones/model/am/phone_lm.fst").unlink()
+    [unscored] = score().json["unscored"]
+    assert unscored["key"] == "utt5"
+    assert "--estimate-lm" in unscored["cause"]
+    assert score("--estimate-lm").json["outputs"]["output"]["num_sequences"] == 5
+
+
+def test_a_part_of_a_data_folder_opens_in_another_process():
+    recordings = Recordings(kaldi.ChainModel.load(MODEL), kaldi.DataFolder(TONES / "data"))
+    pickled = pickle.dumps(recordings.parts(jobs=2))
+    assert pickle.loads(pickled)[0].recordings is recordings  # as in a forked worker
+    del recordings
+    loaded = [entry.load() for part in pickle.loads(pickled) for entry in part.entries()]
+    for utterance, (key, outputs) in zip(loaded, stored("outputs").items(), strict=True):
+        assert utterance.key == key
+        assert relative_error(utterance.outputs, outputs) < 1e-4
 
 
 @pytest.mark.parametrize(
