@@ -38,7 +38,10 @@ class Recordings:
 
 def _reopen(token: str, pickled: bytes) -> Recordings:
     """A forked worker finds the parent's."""
-    return _open.get(token) or Recordings(*pickle.loads(pickled), token=token)
+    if (recordings := _open.get(token)) is None:
+        model, data = pickle.loads(pickled)
+        recordings = Recordings(model, data, token)
+    return recordings
 
 
 @dataclass(frozen=True)

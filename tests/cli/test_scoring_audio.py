@@ -93,7 +93,7 @@ def test_a_bad_utterance_is_named_and_the_rest_are_scored(score, options):
 
 def test_a_transcript_that_the_models_lm_has_not_seen(score):
     text = Path("tones/data/text").read_text().replace("utt5 stop", "utt5 odd")
-    lexicon = Path("tones/lexicon.txt").read_text() + "odd LA LA\n"
+    lexicon = Path("tones/lexicon.txt").read_text() + "odd RE SO\n"
     write_files(Path("tones"), {"data/text": text, "lexicon.txt": lexicon})
     run = score()
     assert run.json["outputs"]["output"]["num_sequences"] == 5

@@ -8,6 +8,7 @@ import pytest
 
 from chaincore import FormatError, kaldi
 from chaincore.kaldi._model_folder import ModelFolder
+from tests.kaldi.samples import DATA
 from tests.kaldi.tones import MODEL, TONES, changed_model, relative_error, stored, write_files
 
 pytest.importorskip("kaldi_native_fbank")
@@ -207,3 +208,9 @@ def test_threads_and_pickles(model, audio, tmp_path, monkeypatch):
     pickled = pickle.dumps(kaldi.ChainModel.load("model", extractor="model/ivector"))
     monkeypatch.chdir(tmp_path)
     assert_gives_kaldis_outputs(pickle.loads(pickled), audio)
+
+
+def test_pickles_of_the_first_format_open(monkeypatch):
+    monkeypatch.chdir(TONES)
+    model, data = pickle.loads((DATA / "tones/paths_v1.pickle").read_bytes())
+    assert_gives_kaldis_outputs(model, data["utt1"])
