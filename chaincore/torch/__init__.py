@@ -1,4 +1,4 @@
-"""The chain objective as a PyTorch loss."""
+"""The chain objective as a PyTorch loss, and Kaldi's models as PyTorch modules."""
 
 from chaincore._extras import import_extra as _import_extra
 from chaincore._publishing import publish as _publish
@@ -9,11 +9,13 @@ from chaincore.torch import _autograd, _cpu, _cuda  # noqa: E402, F401 (they reg
 from chaincore.torch._dataset import EgsDataset  # noqa: E402
 from chaincore.torch._logprobs import denominator_logprob, numerator_logprob  # noqa: E402
 from chaincore.torch._loss import ChainLoss, LossDetails, chain_loss  # noqa: E402
+from chaincore.torch._nnet3 import Nnet3Module  # noqa: E402
 
 __all__ = [
     "ChainLoss",
     "EgsDataset",
     "LossDetails",
+    "Nnet3Module",
     "chain_loss",
     "denominator_logprob",
     "numerator_logprob",
