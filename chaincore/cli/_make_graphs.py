@@ -14,23 +14,39 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command("make-graphs")
 @click.argument("text", type=_FILE)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--lexicon", type=_FILE, help="Lines of 'WORD [PROBABILITY] PHONE ...'.")
-@click.option("--encoding", metavar="NAME", default="utf-8", help="Of TEXT and the lexicon.")
-@click.option("--lexicon-encoding", metavar="NAME", help="Of the lexicon, if it differs.")
+@click.option(
+    "--lexicon", type=_FILE, help="A lexicon, with lines of 'WORD [PROBABILITY] PHONE ...'."
+)
+@click.option(
+    "--encoding", metavar="NAME", default="utf-8", help="The text encoding of TEXT and the lexicon."
+)
+@click.option(
+    "--lexicon-encoding", metavar="NAME", help="The text encoding of the lexicon, if it differs."
+)
 @click.option(
     "--units",
     type=click.Choice(["characters", "tokens", "ids"]),
     help="With no lexicon, the phones are TEXT's characters (the default), or its fields, "
     "as tokens or as integer ids.",
 )
-@click.option("--silence", metavar="PHONE", help="May come before, between and after words.")
-@click.option("--oov", metavar="WORD", help="Stands in for the words that the lexicon lacks.")
-@click.option("--topology", type=click.Choice(["chain", "ctc"]), default="chain")
+@click.option(
+    "--silence", metavar="PHONE", help="A phone that may come before, between and after words."
+)
+@click.option(
+    "--oov", metavar="WORD", help="A word of the lexicon that stands in for those that it lacks."
+)
+@click.option(
+    "--topology",
+    type=click.Choice(["chain", "ctc"]),
+    default="chain",
+    help="Chain has a pdf to enter a phone and one to stay in it. "
+    "CTC has one pdf for each phone, and a blank.",
+)
 @click.option(
     "--context",
     type=click.Choice(["biphone", "monophone"]),
     default="biphone",
-    help="Of the chain topology; CTC has none.",
+    help="Whether a phone's pdfs depend on the phone before it. In CTC they never do.",
 )
 @click.option(
     "--min-biphone-count",
@@ -46,7 +62,9 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     metavar="COLUMN",
     help="The column of CTC's blank.",
 )
-@click.option("--order", type=click.IntRange(min=1), default=4, help="Of the n-gram phone LM.")
+@click.option(
+    "--order", type=click.IntRange(min=1), default=4, help="The n of the n-gram phone LM."
+)
 @click.option(
     "--no-prune-order",
     type=click.IntRange(min=2),
@@ -57,7 +75,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--num-extra-lm-states",
     type=click.IntRange(min=0),
     default=1000,
-    help="The LM has this many states more.",
+    help="The LM has this many states besides those that --no-prune-order keeps.",
 )
 @click.option(
     "--smoothing",

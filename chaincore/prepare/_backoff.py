@@ -20,18 +20,16 @@ _MOST_CACHED = 1 << 16
 
 class Backoff:
     def __init__(self, phone_lm: Fst) -> None:
-        by_label = np.argsort(phone_lm.arcs["label"], kind="stable")  # and then by source
-        arcs = phone_lm.arcs[by_label]
-        self._labels, self._sources = arcs["label"].copy(), arcs["src"].copy()
-        self._targets = arcs["dst"]
-        self._probabilities = arc_probabilities(phone_lm)[by_label]
+        arcs, probabilities = phone_lm.arcs, arc_probabilities(phone_lm)
+        self._keys, by_key = np.unique(_arc_keys(arcs["label"], arcs["src"]), return_index=True)
+        self._targets, self._probabilities = arcs["dst"][by_key], probabilities[by_key]
         self._start = phone_lm.start
         self._visits = state_visits(phone_lm)
         self._ending = np.zeros(phone_lm.num_states)
         for state, cost in phone_lm.finals.items():
             self._ending[state] = math.exp(-cost)
         # A phone that the LM lacks is as likely as its rarest.
-        uses = np.bincount(self._labels, self._visits[self._sources] * self._probabilities)
+        uses = np.bincount(arcs["label"], self._visits[arcs["src"]] * probabilities)
         self._rarest_cost = math.log(self._visits.sum() / uses[uses > 0].min())
         self._states_after = lru_cache(_MOST_CACHED)(self._find_states_after)
         self.cost = lru_cache(_MOST_CACHED)(self._find_cost)
@@ -49,15 +47,20 @@ class Backoff:
         return shorter + (_PENALTY if len(states) else 0.0)
 
     def _find_states_after(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        """The LM's states that these labels lead to from anywhere, and how often they do."""
+        """The LM's states that these labels lead to from anywhere, sorted, and how often."""
         if not history:
             return np.arange(len(self._visits)), self._visits
         if history == (EDGE,):
             return np.array([self._start]), np.ones(1)
         states, visits = self._states_after(history[:-1])
-        first, stop = self._labels.searchsorted(np.int32(history[-1]) + np.int32([0, 1]))
-        _, leaving, arcs = np.intersect1d(
-            states, self._sources[first:stop], assume_unique=True, return_indices=True
-        )
-        targets, places = np.unique(self._targets[first + arcs], return_inverse=True)
-        return targets, np.bincount(places, visits[leaving] * self._probabilities[first + arcs])
+        wanted = _arc_keys(np.array(history[-1]), states)
+        arcs = self._keys.searchsorted(wanted).clip(max=len(self._keys) - 1)
+        exists = self._keys[arcs] == wanted
+        arcs, visits = arcs[exists], visits[exists]
+        targets, target_of_arc = np.unique(self._targets[arcs], return_inverse=True)
+        return targets, np.bincount(target_of_arc, visits * self._probabilities[arcs])
+
+
+def _arc_keys(labels: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """A number for each arc: a state has one arc at most with a given label."""
+    return np.asarray(labels.astype(np.int64) << 32 | sources)

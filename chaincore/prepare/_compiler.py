@@ -81,8 +81,8 @@ class GraphCompiler(PicklesAsArguments):
             topology: "chain" (a pdf to enter a phone and one to stay in it) or "ctc".
             context: "biphone" or "monophone", for the chain topology. CTC has no context.
             order: the n of the n-gram phone LM.
-            no_prune_order: the LM keeps all the states of this order,
-            num_extra_lm_states: and this many more.
+            no_prune_order: the LM keeps all the states of this order.
+            num_extra_lm_states: the LM has this many states more, chosen for their likelihood.
             smoothing: a count added to each LM state and shared among all phones, so that every
                 transcript has a path. At 0 there are arcs only for what was seen.
             silence: a phone that may come before, between and after words.
@@ -186,7 +186,10 @@ class GraphCompiler(PicklesAsArguments):
         """New graphs with the same pdfs and a phone LM of other text, to go on training a model.
 
         The arguments are those of `estimate`, and whatever is None stays as these graphs have it.
-        A `lexicon` replaces the old one. Raises ValueError if it has a new phone.
+        A `lexicon` replaces the old one.
+
+        Raises:
+            ValueError: for an unknown word, or a phone that these graphs lack.
         """
         given: dict[str, Any] = {
             "order": order,

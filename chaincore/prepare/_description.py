@@ -55,7 +55,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
         for word, ways in entries
         if isinstance(ways[0], Pronunciation)
     ]
-    description = {
+    description: dict[str, Any] = {
         "format_version": 1 if units is None else 2,
         "options": dataclasses.asdict(options),
         "phones": speller.phones,

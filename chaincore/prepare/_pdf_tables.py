@@ -67,7 +67,7 @@ def tied_biphones(
 
 def _number(phones: Sequence[Symbol], pairs: Sequence[Pair]) -> tuple[list[Pdf], list[Unit]]:
     names = (None, *phones)
-    pdfs = []
+    pdfs: list[Pdf] = []
     for left, label in pairs:
         pdfs += (Pdf("enter", names[label], names[left]), Pdf("loop", names[label], names[left]))
     return pdfs, [(pdf, pdf + 1) for pdf in range(0, len(pdfs), 2)]

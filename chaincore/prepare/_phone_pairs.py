@@ -31,7 +31,8 @@ def state_visits(phone_lm: Fst) -> np.ndarray:
     arcs, num_states = phone_lm.arcs, phone_lm.num_states
     sources, targets = arcs["src"].astype(np.intp), arcs["dst"].astype(np.intp)
     probabilities = arc_probabilities(phone_lm)
-    mass, visits = np.zeros(num_states), np.full(num_states, _FEWEST_VISITS)
+    visits = np.full(num_states, _FEWEST_VISITS)
+    mass: np.ndarray = np.zeros(num_states)
     mass[phone_lm.start] = 1.0
     for _ in range(min(_MOST_STEPS, 20 + _MOST_ARC_VISITS // len(arcs))):
         visits += mass
