@@ -17,7 +17,12 @@ _MOST_PDFS = 1 << 24  # as in a denominator graph
 
 @dataclass(frozen=True, eq=False)
 class TransitionModel(PicklesAsArguments):
-    """pdf_ids: (transition-ids + 1,) int32, read-only. Entry 0, which is epsilon, is -1."""
+    """The map from a Kaldi model's transition-ids to its pdfs.
+
+    Attributes:
+        num_pdfs: The number of pdfs, which is the dimension of the network's output.
+        pdf_ids: (transition-ids + 1,) int32, read-only. Entry 0, which is epsilon, is -1.
+    """
 
     num_pdfs: int
     pdf_ids: NDArray[np.int32]
@@ -66,10 +71,16 @@ class StoredTransitions(NamedTuple):
 
 
 def read_transition_model(path: Name) -> TransitionModel:
-    """The transition model in `0.trans_mdl`, or at the head of any `.mdl`; binary or text.
+    """Reads the transition model in `0.trans_mdl`, or at the head of any `.mdl`.
 
-    path: a file, `-` or `command |`. The result has `num_pdfs`, and `pdf_ids`, an int32 array
-    indexed by transition-id. Entry 0, which is epsilon, is -1.
+    Args:
+        path: Binary or text. It may be a file, `-` or `command |`.
+
+    Returns:
+        The number of pdfs, and the pdf of each transition-id.
+
+    Raises:
+        FormatError: The file is damaged, or does not begin with a transition model.
     """
     with open_object(path) as stream:
         stream.expect("<TransitionModel>")

@@ -89,3 +89,37 @@ def test_new_statistics_count(tmp_path):
 def test_bad_parameters(stored, weight, message):
     with pytest.raises(ValueError, match=rf"tdnn\.weight .*{message}"):
         with_parameters(stored, {"tdnn": {"weight": weight}})
+
+
+OLD_LAYOUTS = {
+    "NaturalGradientAffine": "<LearningRate> 0.001 <LinearParams> [ 2 ] <BiasParams> [ 1 ]"
+    " <RankIn> 20 <RankOut> 80 <UpdatePeriod> 4 <NumSamplesHistory> 2000 <Alpha> 4"
+    " <MaxChangePerSample> 0.075 <IsGradient> F <UpdateCount> 0 <ActiveScalingCount> 0"
+    " <MaxChangeScaleStats> 0 <NaturalGradientAffineComponent>",
+    "NoOp": "<Dim> 1 <ValueAvg> [ ] <DerivAvg> [ ] <Count> 0 </NoOpComponent>",
+    "ClipGradient": "<Dim> 1 <ClippingThreshold> 30 <NormBasedClipping> T <NumElementsClipped> 3"
+    " <NumElementsProcessed> 9 </ClipGradientComponent>",
+    "BackpropTruncation": "<Dim> 1 <ClippingThreshold> 30 <ZeroingThreshold> 15"
+    " <ZeroingInterval> 20 <RecurrenceInterval> 1 <NumElementsClipped> 0 <NumElementsZeroed> 0"
+    " <NumElementsProcessed> 0 <NumZeroingBoundaries> 0 </BackpropTruncationComponent>",
+    "Dropout": "<Dim> 1 <DropoutProportion> 0.5 </DropoutComponent>",
+    "PerElementOffset": "<LearningRate> 0.001 <Offsets> [ 3 ] <IsGradient> F"
+    " </PerElementOffsetComponent>",
+    "Normalize": "<Dim> 1 <ValueAvg> [ ] <DerivAvg> [ ] <Count> 0 </NormalizeComponent>",
+}
+
+
+def test_old_layouts(tmp_path):
+    nodes = "".join(f"component-node name={k} component={k} input=input\n" for k in OLD_LAYOUTS)
+    components = "".join(
+        f"<ComponentName> {k} <{k}Component> {v}\n" for k, v in OLD_LAYOUTS.items()
+    )
+    (tmp_path / "old").write_text(
+        f"<Nnet3> \ninput-node name=input dim=1\n{nodes}"
+        f"output-node name=output input=Append({', '.join(OLD_LAYOUTS)})\n\n"
+        f"<NumComponents> {len(OLD_LAYOUTS)}\n{components}</Nnet3> "
+    )
+    paths = [tmp_path / "old", copy(tmp_path / "old", tmp_path / "binary")]
+    for path in paths:
+        assert read_nnet(path).compute([[4]]).tolist() == [[9, 4, 4, 4, 2, 7, 1]]
+    assert len({models.kaldi("nnet3-copy", "--binary=false", path, "-") for path in paths}) == 1
