@@ -23,7 +23,7 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
 @click.option(
     "--text",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Lines of 'KEY WORD ...'.  [default: the data folder's]",
+    help="The transcripts, as lines of 'KEY WORD ...'.  [default: the data folder's]",
 )
 @click.option(
     "--frame-shift",
@@ -32,23 +32,36 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
     metavar="SECONDS",
     help="The time between two rows of OUTPUTS.  [default: the model's, on audio]",
 )
-@click.option("-o", "--output", metavar="PATH", default="-", help="A file; for TextGrids a folder.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="PATH",
+    default="-",
+    help="The file to write, or a folder for TextGrids.",
+)
 @click.option(
     "--format",
     "style",
     type=click.Choice(["ctm", "phone-ctm", "json", "textgrid"], case_sensitive=False),
-    help="Of the output.  [default: as its name ends, or else ctm]",
+    help="The format of the output.  [default: as its name ends, or else ctm]",
 )
-@click.option("--per-utterance", metavar="FILE", help="Write a row for each utterance.")
+@click.option("--per-sequence", metavar="FILE", help="Write a row of figures for each utterance.")
 @click.option(
     "--picture",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Draw one utterance: .png, .pdf or .svg.",
 )
-@click.option("--picture-of", metavar="KEY", help="The one to draw.  [default: least confident]")
-@click.option("--wildcard", metavar="WORD", help="Stands for speech that was not transcribed.")
 @click.option(
-    "--beam", type=float, callback=_positive, help="Drop paths this far behind.  [default: exact]"
+    "--picture-of", metavar="KEY", help="The utterance to draw.  [default: the least confident]"
+)
+@click.option(
+    "--wildcard", metavar="WORD", help="A word that stands for speech that was not transcribed."
+)
+@click.option(
+    "--beam",
+    type=float,
+    callback=_positive,
+    help="Drop the paths that fall this far behind the best.  [default: exact]",
 )
 @click.option(
     "--units",
@@ -108,11 +121,7 @@ def align(
     elif source.vocabulary and not source.lexicon:
         speller, transcripts = spell_in_tokens(speller, texts, wildcard)
     corpus = open_corpus(inputs, guard, model=source.kaldi_model, **options)
-    if not (frame_shift := frame_shift or corpus.frame_shift):
-        raise click.UsageError(
-            "give the seconds between two rows of the outputs with --frame-shift: "
-            "0.02 for wav2vec2, and 0.03 for most chain models"
-        )
+    frame_shift = _frame_shift(frame_shift, corpus.frame_shift)
     aligner = Aligner(graphs._units, speller, beam=beam, wildcard=wildcard)
     run(AlignJob(aligner, transcripts, frame_shift), corpus, destinations)
 
@@ -120,3 +129,14 @@ def align(
 def _text_of(data_folder: str) -> Path:
     path = Path(data_folder.removeprefix("scp:"))
     return (path if path.is_dir() else path.parent) / "text"
+
+
+def _frame_shift(given: float | None, of_model: float | None) -> float:
+    if given and of_model and not math.isclose(given, of_model):
+        raise click.UsageError(f"--frame-shift is {given:g}, but the model's is {of_model:g}")
+    if seconds := of_model or given:
+        return seconds
+    raise click.UsageError(
+        "give the seconds between two rows of the outputs with --frame-shift: "
+        "0.02 for wav2vec2, and 0.03 for most chain models"
+    )

@@ -18,7 +18,7 @@ class Destinations(NamedTuple):
 
     output: str
     style: str | None
-    per_utterance: str | None
+    per_sequence: str | None
     picture: Path | None
     picture_of: str | None
 
@@ -36,15 +36,15 @@ class Destinations(NamedTuple):
 
     def files(self, keys: Collection[str]) -> list[Name]:
         """All that may be written for these utterances."""
-        others: list[Name] = list(filter(None, (self.per_utterance, self.picture)))
+        others: list[Name] = list(filter(None, (self.per_sequence, self.picture)))
         if self._is_folder:
             return [*(textgrid_path(Path(self.output), key) for key in keys), *others]
         return [self.output, *others]
 
     def open(self, outputs: Outputs) -> list[Report]:
         reports = [self._open_output(outputs)]
-        if self.per_utterance:
-            reports.append(Rows(outputs, self.per_utterance))
+        if self.per_sequence:
+            reports.append(Rows(outputs, self.per_sequence))
         if self.picture:
             reports.append(Picture(outputs, self.picture, self.picture_of))
         return reports

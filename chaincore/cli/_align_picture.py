@@ -17,7 +17,7 @@ from chaincore.cli._console import printable, tell
 
 _FORMATS = (".png", ".pdf", ".svg")
 _SECONDS_A_ROW, _MOST_ROWS = 4, 6
-_DOUBTFUL = 0.5
+_DOUBTFUL_SHARE = 0.5  # of the median word's confidence, whose scale depends on the model
 _SURE_COLOUR, _DOUBTFUL_COLOUR, _WILDCARD_COLOUR = "#9ecae1", "#fd8d3c", "#d9d9d9"
 _OUTLINE_COLOUR = "#6b7f8c"
 _PHONE_BOTTOM, _PHONE_HEIGHT = -0.38, 0.3  # below the words, whose heights go from 0 to 1
@@ -67,7 +67,7 @@ def draw(utterance: TimedUtterance) -> Any:
     panels = figure.subplots(num_rows, squeeze=False)[:, 0]
     for row, panel in enumerate(panels):
         _draw_row(panel, utterance, start + row * width, start + (row + 1) * width)
-    panels[-1].set_xlabel("seconds")
+    panels[-1].set_xlabel("seconds (orange is below half the confidence of the median word)")
     title = utterance.key
     if worst:
         title += f": confidence {utterance.confidence:.2f}. The lowest is {worst.confidence:.2f}"
@@ -92,21 +92,22 @@ def _draw_row(panel: Any, utterance: TimedUtterance, start: float, end: float) -
         outline = colour if colour == _DOUBTFUL_COLOUR else _OUTLINE_COLOUR
         panel.bar(height=height, align="edge", fill=False, edgecolor=outline, **place)
 
+    usual = median([word.confidence for word in utterance.transcribed_words] or [1])
+
+    def colour_of(interval: Interval) -> str:
+        return _DOUBTFUL_COLOUR if interval.confidence < _DOUBTFUL_SHARE * usual else _SURE_COLOUR
+
     for word in visible(utterance.words):
-        box(word, 0, 1, _WILDCARD_COLOUR if word.label == utterance.wildcard else _colour(word))
+        box(word, 0, 1, _WILDCARD_COLOUR if word.label == utterance.wildcard else colour_of(word))
         write(word, 1.04, va="bottom", fontsize=9)
     phones = visible(utterance.phones)
     is_crowded = phones and median(len(phone.label) for phone in phones) > 2
     for phone in phones:
-        box(phone, _PHONE_BOTTOM, _PHONE_HEIGHT, _colour(phone))
+        box(phone, _PHONE_BOTTOM, _PHONE_HEIGHT, colour_of(phone))
         write(phone, _PHONE_BOTTOM - 0.04, va="top", fontsize=7, rotation=90 if is_crowded else 0)
     panel.set(xlim=(start, end), ylim=(-0.85 if is_crowded else -0.62, 1.25), yticks=[0, 0.5, 1])
     panel.set_ylabel("confidence")
     panel.spines[["top", "right"]].set_visible(False)
-
-
-def _colour(interval: Interval) -> str:
-    return _DOUBTFUL_COLOUR if interval.confidence < _DOUBTFUL else _SURE_COLOUR
 
 
 def _confidence(utterance: TimedUtterance) -> float:

@@ -22,18 +22,33 @@ _OPTIONS = (
     click.option(
         "--lexicon",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="Lines of 'WORD PHONE ...', in place of any that GRAPHS has.",
-    ),
-    click.option("--silence", metavar="PHONE", help="May come before, between and after words."),
-    click.option("--oov", metavar="WORD", help="Stands in for the words that the lexicon lacks."),
-    click.option(
-        "--blank", metavar="TOKEN", help="Of a vocabulary, or its column.  [default: by its name]"
+        help="A file of 'WORD PHONE ...' lines, in place of any lexicon that GRAPHS has.",
     ),
     click.option(
-        "--word-boundary", metavar="TOKEN", help="Of a vocabulary.  [default: | or the space]"
+        "--silence", metavar="PHONE", help="A phone that may come before, between and after words."
     ),
-    click.option("--encoding", metavar="NAME", default="utf-8", help="Of the text and lexicon."),
-    click.option("--lexicon-encoding", metavar="NAME", help="Of the lexicon, if it differs."),
+    click.option(
+        "--oov", metavar="WORD", help="A word that stands in for those that the lexicon lacks."
+    ),
+    click.option(
+        "--blank",
+        metavar="TOKEN",
+        help="A vocabulary's blank, or its column.  [default: found by its name]",
+    ),
+    click.option(
+        "--word-boundary",
+        metavar="TOKEN",
+        help="A vocabulary's token between words.  [default: | or the space]",
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        default="utf-8",
+        help="The encoding of the text and the lexicon.",
+    ),
+    click.option(
+        "--lexicon-encoding", metavar="NAME", help="The encoding of the lexicon, if it differs."
+    ),
 )
 
 

@@ -66,7 +66,7 @@ def test_words_stay_text_in_every_format(align):
     key = "=up/../é"
     write_case(f"{key} {' '.join(words)}\n", {key: heard("_ax|ab|ab|ab|ab|ab|ab|ab_")})
     for options in (
-        "-o ctm --picture=p.svg --per-utterance=rows.csv",
+        "-o ctm --picture=p.svg --per-sequence=rows.csv",
         "-o phones --format=phone-ctm",
         "-o words.json",
         "-o grids --format=textgrid",
@@ -98,7 +98,7 @@ def test_failures_are_named_and_the_rest_go_on(align):
     outputs |= {"none": good[:0], "untold": good, "good": good, "bad": heard("_ho_")}
     lines = ["short hello", "digit 4th", *(f"{key} hi" for key in ("nan", "wide", "none", "lost"))]
     write_case("\n".join([*lines, "good hi", "bad hi"]), outputs)
-    run = align("--per-utterance=rows.tsv")
+    run = align("--per-sequence=rows.tsv")
     rows = read_rows("rows.tsv", delimiter="\t")
     causes = {
         "nan": "NaN",
@@ -129,8 +129,8 @@ def test_nothing_is_replaced_if_nothing_aligns(align):
     [
         ("-o text", "also the input"),
         ("-o vocab.json", "also the input"),
-        ("--per-utterance=outputs.npz", "also the input"),
-        ("-o a --per-utterance=a", "written twice"),
+        ("--per-sequence=outputs.npz", "also the input"),
+        ("-o a --per-sequence=a", "written twice"),
         ("-o a.TextGrid", "holds one utterance"),
         ("--picture=a.bmp", "must end in"),
         ("--picture=a.png --picture-of=u9", "no transcript"),

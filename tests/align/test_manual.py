@@ -11,6 +11,7 @@ from tests.test_docs import blocks
 
 pytest.importorskip("chaincore.prepare")
 pytest.importorskip("matplotlib")
+pytest.importorskip("kaldi_native_fbank")
 
 PAGE = ROOT / "docs" / "alignment.md"
 

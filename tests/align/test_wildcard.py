@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+import chaincore as cc
 from tests.align.outputs import TOKENS, heard, peaked, spans
 
 GraphCompiler = pytest.importorskip("chaincore.prepare").GraphCompiler
@@ -55,4 +56,29 @@ def test_the_phone_after_it_may_have_any_left_context(last):
     outputs = peaked(path, graphs.num_pdfs)
     (found,) = graphs.align([["a", "*", "b"]], outputs[None], wildcard="*")
     assert spans(found.words) == [("a", 0, 3), ("*", 3, 12), ("b", 12, 15)]
-    assert found.logprob == pytest.approx(outputs.max(axis=1).sum() - 9)  # 1 for each of its frames
+    assert found.logprob == pytest.approx(outputs.max(axis=1).sum() - 9 * 2)  # 2 for each frame
+
+
+@pytest.mark.parametrize("scale", [0.1, 1, 4])
+def test_chain_models_with_flat_or_steep_outputs(scale):
+    """The noise is such that the right pdf is often not a frame's best."""
+    graphs = GraphCompiler.estimate(["abcdefghijklmnop"], context="monophone")
+    path = [2 * phone + (frame > 0) for phone in range(16) for frame in range(6)]
+    outputs = scale * peaked(path, graphs.num_pdfs, margin=1.5)[None]
+    (full,) = graphs.align([list("abcdefghijklmnop")], outputs)
+    (found,) = graphs.align([list("abcde*lmnop")], outputs, wildcard="*")
+    assert spans(found.words[:4] + found.words[7:]) == spans(full.words[:4] + full.words[12:])
+    assert found.words[5].start == pytest.approx(30, abs=2)
+    assert found.words[5].end == pytest.approx(66, abs=2)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("topology", ["chain", "ctc"])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_outputs_that_are_not_finite_fail_alone(topology, bad):
+    graphs = GraphCompiler.estimate(["ab"], topology=topology)
+    outputs = np.zeros((3, 5, graphs.num_pdfs))
+    outputs[0, 2] = outputs[1, 4] = bad
+    with pytest.warns(cc.ChainWarning):
+        found = graphs.align(["a *"] * 3, outputs, [5, 4, 0], wildcard="*")
+    assert [each.status.name for each in found] == ["NON_FINITE_INPUT", "OK", "NO_PATH"]

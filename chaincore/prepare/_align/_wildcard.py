@@ -9,11 +9,12 @@ from chaincore.prepare._symbols import Symbol, as_symbol
 from chaincore.prepare._transcripts import Transcript, Word, split_words
 from chaincore.prepare._unknown_words import WordCount
 
-# A wildcard scores this much below a frame's best output. That is more than the right words lose
-# on average, so they keep their own frames, and less than other words do, so they take no more.
-_SPEECH_COST = 1.0
-# On a CTC blank it loses just enough to leave the pauses on either side of it out.
-_BLANK_COST = 0.01
+# A wildcard scores less than a frame's best output, by more than the right words lose on average,
+# so that they keep their own frames, and by less than other words do, so that they take no more.
+_CTC_COST = 1.0
+_CHAIN_SHARE, _MOST_CHAIN_COST = 1 / 3, 2.0
+_BLANK_COST = 0.01  # just enough to leave the pauses on either side out of the wildcard
+_SAMPLED_FRAMES = 500
 
 
 def slots_with_wildcards(
@@ -45,8 +46,20 @@ def slots_with_wildcards(
 def wildcard_scores(outputs: Floats, lengths: Ints, blank: int | None) -> Floats:
     """(batch, frames), from (batch, frames, pdfs) outputs. Padding is not read."""
     scores = np.zeros(outputs.shape[:2], np.float32)
-    for row, frames, length in zip(scores, outputs, lengths, strict=True):
-        row[:length] = frames[:length].max(axis=1) - _SPEECH_COST
-        if blank is not None:
-            row[:length] = np.maximum(row[:length], frames[:length, blank] - _BLANK_COST)
+    for b in np.flatnonzero(lengths):
+        frames = outputs[b, : lengths[b]]
+        best = frames.max(axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):  # the search reports such outputs
+            if blank is None:
+                scores[b, : len(frames)] = best - _chain_cost(frames)
+            else:
+                pause = frames[:, blank] - _BLANK_COST
+                scores[b, : len(frames)] = np.maximum(best - _CTC_COST, pause)
     return scores
+
+
+def _chain_cost(frames: Floats) -> float:
+    """A share of the best output's usual lead over the median, as some models are much flatter."""
+    sample = frames[:: 1 + len(frames) // _SAMPLED_FRAMES]
+    lead = np.mean(sample.max(axis=1) - np.median(sample, axis=1))
+    return min(_CHAIN_SHARE * float(lead), _MOST_CHAIN_COST)

@@ -1,0 +1,63 @@
+"""chaincore align with a Kaldi model, on audio."""
+
+import csv
+import json
+from itertools import accumulate
+from pathlib import Path
+
+import pytest
+
+from tests.kaldi.samples import DATA
+
+pytest.importorskip("chaincore.prepare")
+pytest.importorskip("kaldi_native_fbank")
+
+TRUTH = json.loads((DATA / "tones" / "phones.json").read_text())  # [phone, frames of 30 ms]
+
+
+@pytest.fixture
+def align(chaincore):
+    def run(data, *options, lexicon=("--lexicon=tones/lexicon.txt",)):
+        return chaincore("align", "tones/model", data, "--num-threads=1", *lexicon, *options)
+
+    return run
+
+
+def test_the_phones_are_where_they_were_played(align):
+    utterances = align("tones/data", "--format=json").json["utterances"]
+    assert [utterance["key"] for utterance in utterances] == list(TRUTH)
+    for utterance in utterances:
+        labels, frames = zip(*TRUTH[utterance["key"]], strict=True)
+        starts = [0.03 * start for start in accumulate(frames[:-1], initial=0)]
+        assert [phone["label"] for phone in utterance["phones"]] == list(labels)
+        assert [phone["start"] for phone in utterance["phones"]] == pytest.approx(starts, abs=0.031)
+
+
+def test_the_rows_lead_to_the_wrong_word(align):
+    assert align("tones/unchecked", "--per-sequence=rows.csv").status == 0
+    rows = csv.DictReader(Path("rows.csv").read_text().splitlines())
+    doubted = [(row["key"], row["worst_word"]) for row in rows if float(row["confidence"]) < 0.9]
+    assert doubted == [("utt3", "up")]
+
+
+def test_segments_are_timed_in_their_recording_and_missing_audio_is_named(align):
+    whole = [line.split() for line in align("tones/data").out.splitlines()]
+    Path("data").mkdir()
+    Path("data/wav.scp").write_text("tune tones/wav/utt1.wav\ngone gone.wav\n")
+    Path("data/segments").write_text("a gone 0 1\nb tune 0.42 1.05\n")
+    Path("data/text").write_text("a go\nb left stop\n")
+    run = align("data")
+    assert "(a): " in run.err
+    assert "gone.wav" in run.err
+    lines = [line.split() for line in run.out.splitlines()]
+    assert [(line[0], line[4]) for line in lines] == [("tune", "left"), ("tune", "stop")]
+    expected = [float(line[2]) for line in whole[1:3]]
+    assert [float(line[2]) for line in lines] == pytest.approx(expected, abs=0.031)
+
+
+def test_what_is_missing_is_named(align):
+    align("tones/data", lexicon=()).assert_refused("--lexicon")
+    align("tones/data", "-o", "tones/model/am/tree").assert_refused("also the input")
+    align("tones/data", "--frame-shift=0.01").assert_refused("0.03")
+    Path("tones/model/am/tree").unlink()
+    align("tones/data").assert_refused("no `tree`")
