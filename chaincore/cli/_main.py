@@ -10,6 +10,7 @@ from chaincore import DeviceError, __version__
 from chaincore.cli._align import align
 from chaincore.cli._compute_prob import compute_prob
 from chaincore.cli._console import tell
+from chaincore.cli._decode import decode
 from chaincore.cli._demo import demo
 from chaincore.cli._info import info
 from chaincore.cli._make_graphs import make_graphs
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[align, compute_prob, demo, info, make_graphs, plot, selftest],
+    commands=[align, compute_prob, decode, demo, info, make_graphs, plot, selftest],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -1,0 +1,4 @@
+import pytest
+
+pytest.importorskip("kaldifst")
+pytest.importorskip("kaldi_decoder")

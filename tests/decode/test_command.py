@@ -1,0 +1,186 @@
+"""chaincore decode"""
+
+import csv
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from chaincore import kaldi
+from chaincore.prepare import GraphCompiler
+from tests.cli.conftest import chaincore  # noqa: F401
+from tests.decode.languages import ARPA, LEXICON, LOGPROB_OF_THE_CAT_SAT, cat_graphs, saying
+from tests.outside import kaldi_program
+
+GRAPHS = cat_graphs()
+OUTPUTS = {
+    "u1": saying(GRAPHS, "DH AH K AE T S AE T"),
+    "u2": saying(GRAPHS, "K AE T AE T"),
+    "u3": saying(GRAPHS, "DH AH S AE T"),
+}
+SAID = "u1 the cat sat\nu2 cat at\nu3 the sat\n"
+REFERENCES = "u1 the cat sat\nu2 the cat sat\nu3 sat\n"
+WER = (
+    "%WER 42.86 [ 3 / 7, 1 ins, 1 del, 1 sub ]\n"
+    "%SER 66.67 [ 2 / 3 ]\n"
+    "Scored 3 sentences, 0 not present in hyp.\n"
+)
+
+
+@pytest.fixture
+def decode(chaincore):  # noqa: F811
+    pytest.importorskip("kaldialign")
+    GRAPHS.save("graphs")
+    Path("lm.arpa").write_text(ARPA)
+    Path("text").write_text(REFERENCES)
+    kaldi.write_matrices("out.ark", OUTPUTS.items())
+    return lambda line: chaincore("decode", *line.split())
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8") as file:
+        return {row["key"]: row for row in csv.DictReader(file)}
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_words_go_to_standard_output_and_the_rate_beside_them(processes, decode):
+    run = decode(f"graphs ark:out.ark --lm lm.arpa --text text --num-threads {processes}")
+    assert (run.status, run.out) == (0, SAID)
+    assert run.err.endswith(WER)
+
+
+def test_each_utterances_errors(decode):
+    run = decode("graphs out.ark --lm lm.arpa --text text -o hyp --per-sequence rows.csv")
+    assert (run.out, Path("hyp").read_text()) == (WER, SAID)
+    rows = rows_of("rows.csv")
+    assert float(rows["u1"]["logprob"]) == pytest.approx(LOGPROB_OF_THE_CAT_SAT, abs=2e-4)
+    columns = ("status", "words", "errors", "ins", "del", "sub", "differences")
+    assert [rows["u2"][name] for name in columns] == [
+        *["ok", "3", "2", "0", "1", "1"],
+        "the>* sat>at",
+    ]
+    assert [rows["u3"][name] for name in columns] == [*["ok", "1", "1", "1", "0", "0"], "*>the"]
+
+
+def test_the_lines_of_compute_wer(decode):
+    rng = np.random.default_rng(0)
+    outputs = {f"u{n}": rng.normal(0, 3, (n, GRAPHS.num_pdfs)) for n in range(1, 40)}
+    np.savez("random.npz", **outputs)
+    lines = (f"u{n} {' '.join(rng.choice(list(LEXICON), n % 9))}\n" for n in range(3, 42))
+    Path("text").write_text("".join(lines))
+    run = decode("graphs random.npz --text text -o hyp")
+    command = [kaldi_program("compute-wer"), "--mode=present", "ark:text", "ark:hyp"]
+    assert run.out == subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_failures_are_named_and_the_rest_go_on(decode):
+    unfinished = np.where(OUTPUTS["u1"][:3] < 0, -np.inf, 0)
+    np.savez("odd.npz", u1=unfinished, u2=OUTPUTS["u2"] * np.nan, u3=OUTPUTS["u3"], u5=np.eye(3))
+    Path("text").write_text(REFERENCES + "u4 cat\n")
+    run = decode("graphs odd.npz --text text --per-sequence rows.csv")
+    assert (run.status, run.out) == (0, "u1 the cat\nu2\nu3 the sat\nu5\n")
+    for phrase in (
+        "reached no final state (u1)",
+        "(u2): there is NaN",
+        "(u5): nnet_output has 3 columns",
+        "(u5): no reference",
+        "(u4): no outputs",
+        "%WER 71.43 [ 5 / 7, 1 ins, 4 del, 0 sub ] [PARTIAL]",
+    ):
+        assert phrase in run.err
+    statuses = [row["status"] for row in rows_of("rows.csv").values()]
+    assert statuses == ["unfinished", "failed", "ok", "failed"]
+
+
+def test_nothing_is_written_if_nothing_is_decoded(decode):
+    run = decode("graphs output.ark -o hyp")
+    assert run.status == 1
+    assert "but the decoder has 7 pdfs" in run.err
+    assert not Path("hyp").exists()
+
+
+def test_words_that_cannot_be_recognised_are_counted(decode):
+    Path("text").write_text(REFERENCES.replace("sat", "SAT"))
+    Path("lexicon").write_text("the DH AH\ncat K AE T\nsat S AE T\n")
+    run = decode("graphs out.ark --lm lm.arpa --lexicon lexicon --text text")
+    assert "dropped 1 of its 4 words" in run.err
+    assert re.search("3 of the references' 7 words .*'SAT'. Case matters", run.err)
+
+
+def test_words_stay_text_in_a_spreadsheet(decode):
+    Path("lexicon").write_text("=cat K AE T\n")
+    np.save("@u.npy", saying(GRAPHS, "K AE T"))
+    assert decode("graphs @u.npy --lexicon lexicon --per-sequence rows.csv").out == "@u =cat\n"
+    assert rows_of("rows.csv")["'@u"]["hypothesis"] == "'=cat"
+
+
+def test_a_saved_decoder_keeps_its_options(decode):
+    assert decode("graphs --lm lm.arpa --acoustic-scale 1e-4 --save-decoder saved").status == 0
+    assert decode("saved out.ark").out != SAID
+    assert decode("saved out.ark --acoustic-scale 1").out == SAID
+    decode("saved out.ark --lm lm.arpa").assert_refused("--lm", "saved decoder")
+
+
+def test_a_vocabulary_of_another_case(decode):
+    tokens = ["<pad>", "|", *"THECAS"]
+    Path("vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens)}))
+    np.save("u.npy", saying(GraphCompiler.for_tokens(tokens), "T H E | S A T |"))
+    assert decode("vocab.json u.npy").out == "u THE SAT\n"
+    assert decode("vocab.json u.npy --lm lm.arpa").out == "u the sat\n"
+
+
+def test_jobs(decode):
+    pytest.importorskip("distributed")
+    for key, output in OUTPUTS.items():
+        kaldi.write_matrices(f"part.{key}.ark", [(key, output)])
+    assert decode("graphs ark:part.*.ark --lm lm.arpa --jobs 2").out == SAID
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["tones/model tones/data"],
+        ["tones/model tones/data/wav.scp --hclg tones/model/graph/HCLG.fst"],
+        ["tones/model tones/data --lexicon tones/lexicon.txt --silence SIL"],
+        ["tones/model --save-decoder saved", "saved tones/data --model tones/model"],
+    ],
+    ids=" then ".join,
+)
+def test_a_kaldi_model_on_audio(lines, decode):
+    pytest.importorskip("kaldi_native_fbank")
+    *_, run = map(decode, lines)
+    assert run.out == Path("tones/data/text").read_text()
+    assert "%WER 0.00 [ 0 / 15," in run.err
+
+
+def test_a_model_with_only_a_lookahead_graph(decode):
+    Path("tones/model/graph/HCLG.fst").rename("tones/model/graph/HCLr.fst")
+    decode("tones/model out.ark").assert_refused("only a lookahead graph", "--lexicon")
+
+
+@pytest.mark.parametrize(
+    ("line", "phrase"),
+    [
+        ("graphs", "give OUTPUTS"),
+        ("graphs out.ark --beam 0", "beam must be"),
+        ("graphs out.ark --hclg den.fst", "--hclg needs the Kaldi model"),
+        ("graphs out.ark --lm text", "ARPA"),
+        ("graphs out.ark --save-decoder graphs", "would delete"),
+        ("tones/model out.ark --lm lm.arpa", "--lexicon"),
+        ("graphs out.ark --text text -o text", "is also the input"),
+        ("graphs out.ark --lm lm.arpa -o lm.arpa", "is also the input"),
+        ("graphs out.ark --per-sequence out.ark", "is also the input"),
+        ("graphs out.ark -o graphs/graphs.json", "is also the input"),
+        ("tones/model out.ark -o tones/model/graph/words.txt", "is also the input"),
+    ],
+)
+def test_mistakes_are_refused_and_lose_nothing(line, phrase, decode):
+    def files():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    before = files()
+    decode(line).assert_refused(phrase)
+    assert files() == before
