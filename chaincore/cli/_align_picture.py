@@ -13,6 +13,7 @@ from chaincore._atomic import Outputs
 from chaincore._corpus.corpus import Failure
 from chaincore._extras import import_extra
 from chaincore.cli._align_job import Interval, TimedUtterance
+from chaincore.cli._align_reports import Report
 from chaincore.cli._console import printable, tell
 
 _FORMATS = (".png", ".pdf", ".svg")
@@ -23,7 +24,7 @@ _OUTLINE_COLOUR = "#6b7f8c"
 _PHONE_BOTTOM, _PHONE_HEIGHT = -0.38, 0.3  # below the words, whose heights go from 0 to 1
 
 
-class Picture:
+class Picture(Report):
     """Of the utterance `key`, or else of the one with the lowest confidence."""
 
     def __init__(self, outputs: Outputs, path: Path, key: str | None) -> None:

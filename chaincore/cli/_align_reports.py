@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from chaincore._atomic import Outputs, atomic_write
@@ -15,8 +15,9 @@ from chaincore.cli._textgrid import format_textgrid
 _JSON_VERSION = 1
 
 
-class Report(Protocol):
-    def add(self, utterance: TimedUtterance) -> None: ...
+class Report:
+    def add(self, utterance: TimedUtterance) -> None:
+        raise NotImplementedError
 
     def finish(self, failures: Mapping[str, Failure]) -> None:
         """Follows the last utterance. Most formats have no place for the failures."""

@@ -7,9 +7,10 @@ from pathlib import Path
 from chaincore import FormatError
 from chaincore.kaldi._text_files import read_lines
 from chaincore.prepare import GraphCompiler
+from chaincore.prepare._token_spelling import WORD_START
 
 _BLANK_NAMES = ("<blk>", "<blank>", "<ctc_blank>", "<pad>", "[pad]", "<eps>")  # likeliest first
-_WORD_BOUNDARIES = ("|", " ", "<space>")
+_WORD_BOUNDARIES = (" ", "<space>", "|")
 _NUMBERED = re.compile(r"(?:(\S+)\s+)?([0-9]+)")  # a lone number is the column of the space
 _DISAMBIGUATION = re.compile(r"#[0-9]+")
 
@@ -18,7 +19,8 @@ def token_graphs(
     tokens: dict[str, int], *, blank: str | None, word_boundary: str | None
 ) -> GraphCompiler:
     """`blank` and `word_boundary` are a command's options. If None, they are found by name."""
-    if word_boundary is None:
+    marks_words = any(token.startswith(WORD_START) for token in tokens)
+    if word_boundary is None and not marks_words:
         word_boundary = next((name for name in _WORD_BOUNDARIES if name in tokens), None)
     return GraphCompiler.for_tokens(
         tokens, blank=_blank_column(tokens, blank), word_boundary=word_boundary or None

@@ -195,7 +195,7 @@ def test_bad_token_files(align, name, contents, phrase):
 
 
 def test_the_outputs_choose_among_a_words_pieces(align):
-    pieces = ["_", "\u2581THE", "\u2581", "\u2581C", "\u2581CA", "AT", *"THECAS"]
+    pieces = ["_", "\u2581THE", "\u2581", "\u2581C", "\u2581CA", "AT", *"THECAS|"]
     Path("bpe.txt").write_text("\n".join(pieces), "utf-8")
     frames = ["\u2581THE", "_", "\u2581C", "AT", "\u2581CA", "T", "S"]
     write_case("u the cat cats\n", {"u": heard(frames, pieces)})
