@@ -11,6 +11,7 @@ import numpy as np
 import chaincore as cc
 from chaincore import kaldi
 from tests.core.test_fst_files import ACCEPTOR_TEXT, BINARY, GRAPH, TEXT
+from tests.decode.languages import ARPA
 from tests.kaldi.samples import DATA, DEMO, KINDS, binary_int, chain_of, text_eg, text_output
 from tests.nnet.models import DESCRIPTORS, INPUTS, STORED_MODEL
 from tests.nnet.test_transition_model import MODEL
@@ -50,6 +51,7 @@ def furnish():
     shutil.copytree(GRAPHS / "biphone", ".", dirs_exist_ok=True)
     Path("graphs").mkdir()
     shutil.copytree(DEMO / "tones", "tones")
+    shutil.copytree(ROOT / "tests" / "decode" / "decoder_v1", "tones/decoder")
     shutil.copy("tones/wav/utt1.wav", ".")
 
 
@@ -172,6 +174,22 @@ def extractor():
         f"<SigmaInv> {variance * 16}<IvectorOffset> 100 </IvectorExtractor> "
     )
     return [*contents("tones/model/ivector/final.ie"), text.encode()]
+
+
+def arpa():
+    return [ARPA.encode()]
+
+
+def hclg():
+    return contents("tones/model/graph/HCLG.fst")
+
+
+def words():
+    return contents("tones/model/graph/words.txt")
+
+
+def decoder_description():
+    return contents("tones/decoder/decoder.json")
 
 
 def recordings():

@@ -19,6 +19,7 @@ from chaincore import kaldi, prepare
 from chaincore.kaldi._nnet._writer import write_model
 from chaincore.kaldi._stream import Stream
 from chaincore.kaldi._table import read_any
+from tests.fuzz import decode_targets as decoding
 from tests.fuzz import folder_targets as folder
 from tests.nnet.models import make_eg
 
@@ -180,6 +181,7 @@ GROUPS = {
         *(folder.mfcc_config, folder.cmvn_config, folder.splice_config, folder.ivector_config),
         *(folder.online_config, folder.cmvn_stats, folder.transform, folder.gmm, folder.extractor),
     ],
+    "decode": [decoding.arpa, decoding.hclg, decoding.words, decoding.decoder_description],
     "data": [folder.recordings, folder.segments, folder.audio],
     "prepare": [lexicon, transcripts, folder_description, folder_phone_lm],
 }

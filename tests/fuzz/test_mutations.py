@@ -5,6 +5,7 @@ import random
 import pytest
 
 pytest.importorskip("kaldifst")
+pytest.importorskip("kaldi_decoder")
 pytest.importorskip("kaldi_native_fbank")
 
 import chaincore as cc
@@ -24,7 +25,7 @@ def test_damage_is_refused_or_harmless(tmp_path, monkeypatch, reader):
     for clean in files:
         reader(clean)
     rng, outcomes = random.Random(0), set()
-    for _ in range(100 if reader.__module__.endswith("folder_targets") else 300):
+    for _ in range(300 if reader.__module__ == targets.__name__ else 100):
         try:
             reader(mutated(rng, rng.choice(files)))
             outcomes.add("read")

@@ -1,0 +1,42 @@
+"""Readers of what a decoder is made from, under the rules of targets.py."""
+
+from pathlib import Path
+
+import numpy as np
+
+from chaincore import FormatError, decode
+from tests.decode.languages import cat_graphs
+from tests.fuzz.folder_targets import replaced
+
+GRAPH = Path("tones/model/graph")
+
+
+def arpa(data):
+    with replaced("lm.arpa", data):
+        try:
+            decoder = decode.Decoder(cat_graphs(), "tones/lm.arpa")
+        except ValueError as error:  # a sound LM may be of no use with this lexicon
+            if "no word to recognise" in str(error) or "probability 0" in str(error):
+                raise FormatError(error) from None
+            raise
+    decoder(np.zeros((1, 5, 7)))
+
+
+def use_kaldi_graph(name, data):
+    with replaced(f"model/graph/{name}", data):
+        files = "tones/model/am/final.mdl", GRAPH / "HCLG.fst", GRAPH / "words.txt"
+        decoder = decode.Decoder.from_kaldi(*files)
+    decoder(np.zeros((1, 5, 14)))
+
+
+def hclg(data):
+    use_kaldi_graph("HCLG.fst", data)
+
+
+def words(data):
+    use_kaldi_graph("words.txt", data)
+
+
+def decoder_description(data):
+    with replaced("decoder/decoder.json", data):
+        decode.Decoder.load("tones/decoder").save("tones/saved")
