@@ -8,8 +8,9 @@ The markers' labels follow the phones', and the first stands for the language mo
 from collections import Counter
 from typing import NamedTuple
 
+from chaincore.decode._pronouncer import Labels
 from chaincore.decode._transducer import EPSILON, TransducerBuilder
-from chaincore.decode._vocabulary import Labels, Vocabulary
+from chaincore.decode._vocabulary import Vocabulary
 from chaincore.prepare._openfst import OpenFst
 
 
@@ -22,7 +23,7 @@ def lexicon_graph(vocabulary: Vocabulary, backoff_label: int) -> LexiconGraph:
     """`backoff_label` is the word that G's back-off arcs take in."""
     separators = sorted({*vocabulary.at_edges, *vocabulary.between_words} - {()})
     spoken = [phones for ways in vocabulary.pronunciations for phones in ways]
-    marking = _Marking([*separators, *spoken], backoff_marker=vocabulary.num_phones + 1)
+    marking = _Marking([*separators, *spoken], backoff_marker=len(vocabulary.phones) + 1)
     marked = {(): (EPSILON,)} | {phones: marking.mark(phones) for phones in separators}
 
     graph = TransducerBuilder()

@@ -50,7 +50,7 @@ def topology_graph(units: Units, vocabulary: Vocabulary, markers: range) -> Open
                 graph.add_arc(state, dst, enter_pdf + 1, label, units.leave_cost)
         if (num_arcs := num_arcs + len(successors[left])) > _MOST_ARCS:
             raise ValueError(
-                f"the {vocabulary.num_phones} phones or tokens can follow each other in more "
+                f"the {len(vocabulary.phones)} phones or tokens can follow each other in more "
                 f"ways than the limit of {_MOST_ARCS} arcs; use fewer, or tie the biphones"
             )
     return graph.finish(sort_type="olabel")
