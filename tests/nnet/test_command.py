@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_info
 
 from chaincore import Fst, kaldi
 from chaincore._corpus import nnet_model
-from chaincore.kaldi._nnet import _groups
+from chaincore.kaldi._nnet import _network
 from tests.cli import conftest
 from tests.nnet.test_reading import MODEL
 from tests.outside import kaldi_program, shared_path
@@ -31,7 +31,7 @@ def test_the_demo_model(chaincore, model):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_threads_share_the_groups_and_leave_blas_as_it_was(compute_prob, monkeypatch, threads):
-    monkeypatch.setattr(_groups, "_GROUP_FRAMES", 100)
+    monkeypatch.setattr(_network, "_GROUP_FRAMES", 100)
     before = threadpool_info()
     run = compute_prob(f"--num-threads={threads}", "--format=text", model="final.mdl")
     assert figures(run.out) == pytest.approx([-0.134708, 0, 382], abs=2e-6)

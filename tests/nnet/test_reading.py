@@ -9,7 +9,7 @@ import pytest
 
 from chaincore import ChainWarning, FormatError
 from chaincore.kaldi import read_nnet
-from chaincore.kaldi._nnet import _groups, _linear_layers
+from chaincore.kaldi._nnet import _linear_layers, _network
 from tests.nnet import models
 from tests.nnet.models import STORED_MODEL, make_eg
 from tests.nnet.test_transition_model import MODEL as TRANSITION_MODEL
@@ -91,7 +91,7 @@ def test_only_the_needed_frames_are_computed(read, monkeypatch):
 def test_sequences_are_independent_and_inputs_are_not_written(monkeypatch):
     nnet, eg = read_nnet(STORED_MODEL), make_eg(batch=5)
     whole = nnet(eg)["output"]
-    monkeypatch.setattr(_groups, "_GROUP_FRAMES", 40)
+    monkeypatch.setattr(_network, "_GROUP_FRAMES", 40)
     np.testing.assert_allclose(nnet(eg)["output"], whole, atol=1e-5)
     np.testing.assert_array_equal(eg.inputs["input"], make_eg(batch=5).inputs["input"])
     eg.inputs["input"][1] = np.inf
@@ -159,7 +159,8 @@ def test_egs_that_do_not_fit(read, eg, message):
         ("<BiasParams> [ 1 ]", "<BiasParams> [ 1 1 ]", "2 biases for 1 outputs"),
         ("[ 5 ]", "[ 5 5 ]", r"lengths \(2, 1\)"),
         ("<NumComponents> 3", "<NumComponents> 2000000000", "expected <ComponentName>"),
-        ("<Nnet3>\n", "<Nnet>\n", "expected <Nnet3>, found '<Nnet>'"),
+        ("<Nnet3>\n", "<Nnet>\n", "expected <Nnet3>, found '<Nnet>': an nnet1 or nnet2"),
+        ("<Nnet3>\n", "<DIMENSION> 39\n", "a GMM model cannot be run"),
     ],
 )
 def test_refusals(read, old, new, message):

@@ -24,6 +24,8 @@ def fused(graph: Graph) -> Graph:
     for name, node in graph.nodes.items():
         if isinstance(node.layer, Affine):
             nodes[name], parameters[name] = _with_all_in_the_weight(node, parameters[name])
+            if not node.layer.shifts_products:  # BLAS packs this order faster
+                parameters[name] = {k: np.asfortranarray(p) for k, p in parameters[name].items()}
     return replace(graph, nodes=nodes, parameters=parameters)
 
 

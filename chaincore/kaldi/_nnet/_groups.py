@@ -10,8 +10,6 @@ from chaincore.kaldi._nnet._ops import NUMPY
 from chaincore.kaldi._nnet._plan import Plan
 from chaincore.kaldi._nnet._run import run_plan
 
-# Sequences run in groups of about this many frames: enough for BLAS, few enough for the cache.
-_GROUP_FRAMES = 1100
 # A step of a recurrence has only a frame or so of each sequence, so its groups are larger.
 _RECURRENT_GROUP_FRAMES = 4400
 _LARGEST_KEPT_BLOCK = 30 << 20  # bytes; glibc takes no notice of a block past 32 MiB
@@ -36,6 +34,8 @@ class GroupRunner:
         plan: Plan,
         inputs_of: Callable[[slice], Mapping[str, Frames]],
         times: Mapping[str, Times],
+        *,
+        group_frames: int,
     ) -> None:
         """Fills each (batch, frames, dim) result with its output at `times`."""
 
@@ -53,7 +53,7 @@ class GroupRunner:
             for name, result in results.items():
                 result[group] = outputs[name].swapaxes(0, 1)
 
-        self._for_each(run_group, _even_groups(batch, plan))
+        self._for_each(run_group, _even_groups(batch, plan, group_frames))
 
 
 def _keep_freed_memory(graph: Graph) -> None:
@@ -62,12 +62,12 @@ def _keep_freed_memory(graph: Graph) -> None:
     glibc keeps twice as much as the largest block that was ever freed. This one is never touched.
     """
     widest = max((node.layer.output_dim for node in graph.nodes.values()), default=0)
-    np.empty(min(4 * widest * 2 * _GROUP_FRAMES, _LARGEST_KEPT_BLOCK), np.uint8)
+    np.empty(min(4 * widest * _RECURRENT_GROUP_FRAMES, _LARGEST_KEPT_BLOCK), np.uint8)
 
 
-def _even_groups(batch: int, plan: Plan) -> list[slice]:
+def _even_groups(batch: int, plan: Plan, group_frames: int) -> list[slice]:
     is_recurrent = any(stage.is_recurrence for stage in plan.stages)
     longest = max((len(times) for times, _ in plan.times.values()), default=1)
-    most = max(1, (_RECURRENT_GROUP_FRAMES if is_recurrent else _GROUP_FRAMES) // longest)
+    most = max(1, (_RECURRENT_GROUP_FRAMES if is_recurrent else group_frames) // longest)
     count = -(-batch // most)
     return [slice(batch * i // count, batch * (i + 1) // count) for i in range(count)]

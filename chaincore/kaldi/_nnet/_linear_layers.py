@@ -36,10 +36,14 @@ class Weighted(Layer):
 class Affine(Weighted):
     """weight: (output_dim, time offsets * input_dim); in a fused graph, the bias may follow."""
 
+    @property
+    def shifts_products(self) -> bool:
+        """Whether to move the products in time, rather than the inputs, which are wider."""
+        return len(self.offsets) > 1 and self.output_dim < self.input_dim
+
     def channels(self, source: Frames, call: Call) -> Array:
-        # Shift the narrower side in time, unless many products of a frame would go unused.
-        narrows = len(self.offsets) > 1 and self.output_dim < self.input_dim
-        if narrows and len(source.times) < 1.2 * len(call.times):
+        # With outputs at only some of the frames, many products would go unused.
+        if self.shifts_products and len(source.times) < 1.2 * len(call.times):
             return self._multiply_then_shift(source, call)
         parts, weight = self._shifted(source, call), call.parameters["weight"]
         if weight.shape[1] > len(parts) * self.input_dim:

@@ -22,7 +22,11 @@ from chaincore.kaldi._nnet._requests import Context, Planner, UtteranceRequest
 from chaincore.kaldi._nnet._stored import StoredModel, parse_model
 from chaincore.kaldi._nnet._trace import MOST_CONTEXT
 
-_LONG_CHUNK = 2200  # input frames, where the chunks may be of any length
+# An eg's sequences run in groups of about this many frames: enough for BLAS, and few enough for
+# threads to share the groups evenly.
+_GROUP_FRAMES = 1100
+# An utterance's chunks run on one thread, where larger groups read the weights less often.
+_CHUNK_GROUP_FRAMES = 2200
 
 
 def read_nnet(path: Name) -> "Nnet":
@@ -129,7 +133,7 @@ class Nnet:
         def inputs_of(group: slice) -> dict[str, Frames]:
             return {name: Frames(x.times, x.values[:, group]) for name, x in inputs.items()}
 
-        self._groups.fill(results, batch, plan, inputs_of, times)
+        self._groups.fill(results, batch, plan, inputs_of, times, group_frames=_GROUP_FRAMES)
         return results
 
     def compute(
@@ -183,7 +187,7 @@ class Nnet:
                 f"{left + right} frames of context are past the limit of {MOST_CONTEXT}"
             )
         if not _chunks.chunks_matter(graph) and (vectors is None or vectors.ndim == 1):
-            chunk_frames = _LONG_CHUNK  # long chunks compute their context less often
+            chunk_frames = _CHUNK_GROUP_FRAMES  # long chunks compute their context less often
 
         result = np.empty((-(-len(matrix) // step), graph.output_dims[output]), np.float32)
         for chunks in _chunks.cut(len(result), _chunks.chunk_length(graph, chunk_frames, step)):
@@ -212,7 +216,8 @@ class Nnet:
                 inputs["ivector"] = Frames(np.zeros(1, np.int64), ivectors[None, group])
             return inputs
 
-        self._groups.fill(results, len(first_frames), request.plan, inputs_of, request.outputs)
+        count, (plan, _, times) = len(first_frames), request
+        self._groups.fill(results, count, plan, inputs_of, times, group_frames=_CHUNK_GROUP_FRAMES)
 
 
 def _whole_number(name: str, value: int, *, least: int) -> int:

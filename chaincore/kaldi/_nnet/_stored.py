@@ -15,6 +15,7 @@ from chaincore.kaldi._stream import Stream
 from chaincore.kaldi._transition_model import StoredTransitions, parse_stored_transitions
 
 _MOST_NODES = 1 << 16
+_OTHER_MODELS = {"<DIMENSION>": "a GMM model", "<Nnet>": "an nnet1 or nnet2 model"}
 
 
 class Component(NamedTuple):
@@ -40,6 +41,9 @@ class StoredModel:
 
 def parse_model(stream: Stream) -> StoredModel:
     transitions = parse_stored_transitions(stream) if stream.accept("<TransitionModel>") else None
+    for token, other in _OTHER_MODELS.items():
+        if stream.accept(token):
+            raise FormatError(f"expected <Nnet3>, found {token!r}: {other} cannot be run")
     stream.expect("<Nnet3>")
     lines, components = _read_node_lines(stream), _read_components(stream)
     stream.expect("</Nnet3>")

@@ -75,7 +75,7 @@ class _Trace:
             for source, times, used in node.reads(outputs, self._known):
                 self.add(source, TimeSet.of(times, used))
 
-    def follow_recurrence(self, nodes: Mapping[str, Node], span: range) -> None:
+    def follow_recurrence(self, nodes: dict[str, Node], span: range) -> None:
         """Goes round until nothing new is read. The recurrence must begin within `span`."""
         followed = dict.fromkeys(nodes, NO_TIMES)
         while any(followed[name] is not self.read[name] for name in nodes):
