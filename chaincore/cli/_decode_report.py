@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from chaincore._atomic import Outputs
 from chaincore._corpus.corpus import Failure
@@ -44,7 +44,7 @@ class Report:
         if self._write_row:
             self._write_row(row)
 
-    def finish(self, vocabulary: Iterable[object] | None) -> list[str]:
+    def finish(self, is_known: Callable[[str], bool]) -> list[str]:
         """Tells what was not scored, and returns the lines of `compute-wer --mode=present`."""
         absent = [key for key in self.references if key not in self._errors]
         for keys, lacking in ((self._unscored, "reference"), (absent, "outputs or audio")):
@@ -55,8 +55,7 @@ class Report:
         )
         if not words:
             return []
-        if vocabulary is not None:
-            self._tell_unknown_words(vocabulary, words)
+        self._tell_unknown_words(is_known, words)
         wrong, scored = sum(each["total"] > 0 for each in self._errors.values()), len(self._errors)
         return [
             f"%WER {100 * errors / words:.2f} [ {errors} / {words}, {inserted} ins, "
@@ -73,18 +72,19 @@ class Report:
         counts = (errors[name] for name in _COUNTS)
         return [text_cell(" ".join(reference)), *counts, text_cell(differences)]
 
-    def _tell_unknown_words(self, vocabulary: Iterable[object], total: int) -> None:
-        known = set(_words(" ".join(str(word) for word in vocabulary if word is not None)))
-        unknown = Counter(w for key in self._errors for w in self.references[key] if w not in known)
+    def _tell_unknown_words(self, is_known: Callable[[str], bool], total: int) -> None:
+        unknown = Counter(
+            w for key in self._errors for w in self.references[key] if not is_known(w)
+        )
         if not unknown:
             return
         commonest = [word for word, _ in unknown.most_common(_MOST_NAMED)]
-        cased = [other for w in commonest for other in (w.lower(), w.upper()) if other in known]
+        cased = [other for w in commonest for other in (w.lower(), w.upper()) if is_known(other)]
         tell(
             "warning",
             f"{unknown.total()} of the references' {total} words are not in the decoder's "
             f"vocabulary, so they count as errors: {', '.join(map(repr, commonest))}"
-            + (f". Case matters: it has {cased[0]!r}" if cased else ""),
+            + (f". Case matters: {cased[0]!r} is in it" if cased else ""),
         )
 
 

@@ -35,16 +35,15 @@ def decode_corpus(decoder: Decoder, corpus: Corpus, report: Report) -> list[str]
     unfinished = {}
     for key, result in results.items():
         if isinstance(result, Failure):
-            report.add(key, Hypothesis([], -math.inf), "failed")
+            report.add(key, Hypothesis([], -math.inf), "FAILED")
         elif result.logprob == -math.inf:
-            report.add(key, result, "unfinished")
+            report.add(key, result, "UNFINISHED")
             unfinished[key] = _UNFINISHED
         else:
-            report.add(key, result, "ok")
+            report.add(key, result, "OK")
     tell_failures(unfinished, "reached no final state")
     tell("note", f"decoded {len(results) - len(failures)} of {count_of(len(results), 'utterance')}")
-    graph = decoder._graph
-    return report.finish(vocabulary=None if graph.joins_pieces else graph.words)
+    return report.finish(decoder._graph.may_give)
 
 
 def _decode(decoder: Decoder, utterance: Utterance) -> Hypothesis:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,11 +52,27 @@ class SearchGraph:
 
     def stored(self) -> dict[str, Any]:
         """The arguments of `from_stored`."""
-        return vars(self) | {"fst": binary_form(self.fst), "words": list(self.words)}
+        return {
+            "fst": binary_form(self.fst),
+            "words": list(self.words),
+            "num_pdfs": self.num_pdfs,
+            "joins_pieces": self.joins_pieces,
+        }
 
     def words_of(self, labels: Sequence[int]) -> list[Symbol]:
         words = [word for label in labels if (word := self.words[label]) is not None]
         return [*"".join(map(str, words)).split()] if self.joins_pieces else words
+
+    def may_give(self, word: str) -> bool:
+        """False if no result can have this word."""
+        return self._parts.issuperset(word) if self.joins_pieces else word in self._parts
+
+    @cached_property
+    def _parts(self) -> set[str]:
+        """The characters of the pieces, or else the words."""
+        text = " ".join(str(word) for word in self.words if word is not None)
+        text = unicodedata.normalize("NFC", text)
+        return set(text if self.joins_pieces else text.split())
 
 
 def _check_epsilon_cycles(transducer: Transducer) -> None:

@@ -27,6 +27,7 @@ class Vocabulary:
         self._has_boundary = () not in self.between_words
         if self._has_boundary and boundary_at_edges:
             self.at_edges = [(), *self.between_words]
+        self._speller = speller
         self._pronouncer = Pronouncer(speller)
         self._labels: dict[str, int] = {}
 
@@ -38,8 +39,12 @@ class Vocabulary:
         return self._labels.get(text)
 
     def add_lexicon(self) -> None:
-        for text in self._pronouncer.lexicon_words:
-            self.add(text)
+        """All but the stand-ins for unknown words and pauses, which would fill every pause."""
+        speller = self._speller
+        for word, ways in (speller.lexicon or {}).items():
+            is_unknown = word == speller.oov or str(word).lower() == _UNKNOWN
+            if not is_unknown and ways != [(speller.silence,)]:
+                self.add(str(word))
 
     def add_phones_as_words(self) -> None:
         """With neither a lexicon nor a language model, nothing else is known of the words."""

@@ -59,10 +59,10 @@ def test_each_utterances_errors(decode):
     assert float(rows["u1"]["logprob"]) == pytest.approx(LOGPROB_OF_THE_CAT_SAT, abs=2e-4)
     columns = ("status", "words", "errors", "ins", "del", "sub", "differences")
     assert [rows["u2"][name] for name in columns] == [
-        *["ok", "3", "2", "0", "1", "1"],
+        *["OK", "3", "2", "0", "1", "1"],
         "the>* sat>at",
     ]
-    assert [rows["u3"][name] for name in columns] == [*["ok", "1", "1", "1", "0", "0"], "*>the"]
+    assert [rows["u3"][name] for name in columns] == [*["OK", "1", "1", "1", "0", "0"], "*>the"]
 
 
 def test_the_lines_of_compute_wer(decode):
@@ -92,7 +92,7 @@ def test_failures_are_named_and_the_rest_go_on(decode):
     ):
         assert phrase in run.err
     statuses = [row["status"] for row in rows_of("rows.csv").values()]
-    assert statuses == ["unfinished", "failed", "ok", "failed"]
+    assert statuses == ["UNFINISHED", "FAILED", "OK", "FAILED"]
 
 
 def test_nothing_is_written_if_nothing_is_decoded(decode):
@@ -128,7 +128,10 @@ def test_a_vocabulary_of_another_case(decode):
     tokens = ["<pad>", "|", *"THECAS"]
     Path("vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens)}))
     np.save("u.npy", saying(GraphCompiler.for_tokens(tokens), "T H E | S A T |"))
-    assert decode("vocab.json u.npy").out == "u THE SAT\n"
+    Path("text").write_text("u the SAT\n")
+    run = decode("vocab.json u.npy --text text")
+    assert run.out == "u THE SAT\n"
+    assert re.search("1 of the references' 2 words .* Case matters: 'THE'", run.err)
     assert decode("vocab.json u.npy --lm lm.arpa").out == "u the sat\n"
 
 

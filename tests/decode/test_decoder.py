@@ -34,6 +34,12 @@ def test_a_pronunciation_costs_its_ratio_to_the_likeliest():
     assert (usual.logprob, rare.logprob) == pytest.approx((0, math.log(0.25)), abs=1e-4)
 
 
+def test_stand_ins_are_no_words_without_a_language_model():
+    lexicon = {"at": "AE T", "!SIL": "SIL", "<UNK>": "SPN", "[noise]": "SPN"}
+    graphs = GraphCompiler.estimate(["at"], lexicon, topology="ctc", silence="SIL", oov="[noise]")
+    assert words_of(Decoder(graphs, beam=100), graphs, "SIL _ SIL AE T SPN") == ["at"]
+
+
 def test_only_a_blank_parts_a_token_from_its_repetition():
     decoder = Decoder(GRAPHS, lexicon={"t": "T", "at": "AE T"})
     assert words_of(decoder, GRAPHS, "AE T T") == ["at"]
