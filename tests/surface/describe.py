@@ -18,13 +18,14 @@ PROMISED = Path(__file__).parent / "promised"
 PACKAGES = {  # and the extra that each imports
     "chaincore": None,
     "chaincore.conv": None,
+    "chaincore.decode": "kaldi_decoder",
     "chaincore.jax": "jax",
     "chaincore.kaldi": None,
     "chaincore.prepare": "kaldifst",
     "chaincore.torch": "torch",
 }
 # Functions of the library make these, so their constructors are not promised.
-_NOT_CONSTRUCTED = {"Fst", "GraphCompiler", "Table"}
+_NOT_CONSTRUCTED = {"ChainModel", "Fst", "GraphCompiler", "Nnet", "Table"}
 _OPERATORS = {"__add__", "__call__", "__enter__", "__getitem__", "__iter__", "__len__", "__str__"}
 
 
@@ -46,14 +47,24 @@ def _describe_class(cls):
         return
     if cls.__name__ not in _NOT_CONSTRUCTED and not issubclass(cls, Exception):
         yield f"    {cls.__name__}{_signature(cls)}"
-    fields = getattr(cls, "_fields", ())
-    if dataclasses.is_dataclass(cls):
-        fields = [field.name for field in dataclasses.fields(cls)]
+    fields = {*fields_of(cls), *documented_attributes(cls)}
     for name in sorted({*fields, *vars(cls)}):
         if name.startswith("_") and name not in _OPERATORS:
             continue
         is_data = name in fields or isinstance(vars(cls)[name], property | cached_property)
         yield f"    .{name}" + ("" if is_data else _signature(getattr(cls, name)))
+
+
+def fields_of(cls):
+    """Those of a dataclass or a named tuple."""
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls)]
+    return getattr(cls, "_fields", ())
+
+
+def documented_attributes(cls):
+    section = re.search(r"(?m)^Attributes:\n((?:    .*\n?)+)", inspect.cleandoc(cls.__doc__ or ""))
+    return re.findall(r"(?m)^    (\w+):", section[1]) if section else []
 
 
 def _is_private(cls):
@@ -73,7 +84,8 @@ def describe_commands():
         context = click.Context(command)
         for parameter in command.params:
             if isinstance(parameter, click.Argument):
-                yield f"    {parameter.human_readable_name}{'...' * (parameter.nargs < 0)}"
+                name = parameter.human_readable_name.strip("[].")
+                yield f"    {name}{'...' * (parameter.nargs < 0)}"
                 continue
             values = "|".join(getattr(parameter.type, "choices", [parameter.type.name]))
             default = parameter.get_default(context)

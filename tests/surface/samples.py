@@ -16,6 +16,7 @@ from tests.outside import ROOT
 
 STORED = Path(__file__).parent / "pickles_v1"
 DEMO = ROOT / "chaincore" / "demo"  # the working directory of the samples that name files
+TONES_MODEL = DEMO / "tones" / "model" / "am" / "final.mdl"
 
 LOOPS = cc.Fst.from_arcs([(0, 0, 1, 0.5), (0, 1, 2, 1), (1, 0, 3, 0.25), (1, 1, 1, 2)], {1: 0.5})
 PATH = cc.Fst.from_arcs([(1, 0, 2, 4), (0, 0, 1, 4)], {0: 1.5}, start=1)
@@ -61,6 +62,23 @@ def dataset():
     return dataset
 
 
+def word_alignment():
+    words, phones = (
+        [cc.prepare.Segment("ab", 1, 4, 0.75)],
+        [cc.prepare.Segment("A", 1, 2, 0.5), cc.prepare.Segment("B", 2, 4, 1.0)],
+    )
+    return cc.prepare.WordAlignment(words=words, phones=phones, logprob=-2.5, status=cc.Status.OK)
+
+
+def decoder():
+    letters = cc.prepare.GraphCompiler.for_tokens(["_", "a", "b"])
+    return cc.decode.Decoder(letters, lexicon={"ab": "a b", "bä": "b a"}, beam=12, max_active=500)
+
+
+def nnet3_module():
+    return cc.torch.Nnet3Module(cc.kaldi.read_nnet(TONES_MODEL))
+
+
 SAMPLES = {
     "chaincore.Alignment": lambda: cc.align(SUP, OUTPUT),
     "chaincore.ChainOptions": lambda: OPTS,
@@ -72,26 +90,34 @@ SAMPLES = {
     "chaincore.Fst": lambda: PATH,
     "chaincore.Status": lambda: cc.Status.NO_PATH,
     "chaincore.Supervision": lambda: SUP,
+    "chaincore.decode.Decoder": decoder,
+    "chaincore.decode.Hypothesis": lambda: cc.decode.Hypothesis(words=["ab", "bä"], logprob=-2.5),
     "chaincore.kaldi.ChainExample": lambda: next(cc.kaldi.read_egs("egs.ark")),
+    "chaincore.kaldi.ChainModel": lambda: cc.kaldi.ChainModel.load("tones/model"),
+    "chaincore.kaldi.DataFolder": lambda: cc.kaldi.DataFolder("tones/data"),
     "chaincore.kaldi.Table": lambda: cc.kaldi.open_table("output.ark"),
     "chaincore.kaldi.TransitionModel": transition_model,
     "chaincore.prepare.GraphCompiler": graphs,
     "chaincore.prepare.Pdf": lambda: cc.prepare.Pdf("loop", "A", "B"),
     "chaincore.prepare.PhoneSegment": lambda: cc.prepare.PhoneSegment("A", 2, 5),
     "chaincore.prepare.Pronunciation": lambda: cc.prepare.Pronunciation("A B", 0.25),
+    "chaincore.prepare.Segment": lambda: word_alignment().words[0],
     "chaincore.prepare.TrainingGraphConverter": lambda: cc.prepare.TrainingGraphConverter(
         transition_model(), LOOPS
     ),
+    "chaincore.prepare.WordAlignment": word_alignment,
     "chaincore.torch.ChainLoss": lambda: cc.torch.ChainLoss(
         OPTS, DEN, reduction="sum", apply_deriv_weights=False
     ),
     "chaincore.torch.EgsDataset": dataset,
     "chaincore.torch.LossDetails": loss_details,
+    "chaincore.torch.Nnet3Module": nnet3_module,
 }
 
 if __name__ == "__main__":
     os.chdir(DEMO)
-    with mock.patch.object(Path, "cwd", Path):  # so that files are named by relative paths
+    # So that files are named by relative paths.
+    with mock.patch.object(Path, "cwd", Path), mock.patch("os.getcwd", lambda: "."):
         for name, make in SAMPLES.items():
             contents = pickle.dumps(make(), protocol=4)
             with contextlib.suppress(FileExistsError), (STORED / f"{name}.pickle").open("xb") as f:

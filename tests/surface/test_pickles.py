@@ -12,7 +12,7 @@ import pytest
 import chaincore as cc
 from chaincore import _pickling
 from tests.surface.describe import PACKAGES
-from tests.surface.samples import DEMO, OUTPUT, SAMPLES, STORED, SUP
+from tests.surface.samples import DEMO, OUTPUT, SAMPLES, STORED, SUP, TONES_MODEL
 
 
 @pytest.fixture(params=SAMPLES)
@@ -30,15 +30,25 @@ def use_loss(criterion):
     return loss.detach(), output.grad
 
 
+def use_module(module):
+    torch, dims = pytest.importorskip("torch"), cc.kaldi.read_nnet(TONES_MODEL).input_dims
+    features = np.resize(OUTPUT, (1, 9, dims["input"]))
+    with torch.no_grad():
+        return module(torch.tensor(features), torch.ones(1, dims["ivector"]))
+
+
 # What an object does, where its attributes do not tell.
 USES = {
     "ChainLoss": use_loss,
+    "ChainModel": lambda model: model.outputs(*cc.kaldi.DataFolder("tones/data")["utt5"]),
     "ChainScorer": lambda scorer: (scorer.add(SUP, OUTPUT), scorer.totals),
+    "Decoder": lambda decoder: decoder(OUTPUT),
     "DenominatorGraph": lambda den: cc.denominator_forward_backward(
         den, np.resize(OUTPUT, (2, 4, den.num_pdfs))
     ),
     "EgsDataset": list,
     "GraphCompiler": lambda graphs: graphs.supervision(["ab bä"]),
+    "Nnet3Module": use_module,
     "TrainingGraphConverter": lambda converter: converter.supervision(
         [cc.Fst.from_arcs([(0, 0, 1, 0.5), (0, 1, 3, 0)], {1: 0})]
     ),
@@ -104,5 +114,5 @@ def test_every_public_class_has_a_sample_and_every_name_is_its_package_s(package
     exports = {name: value for name in module.__all__ if callable(value := getattr(module, name))}
     for name, value in exports.items():
         assert strings_in(pickle.dumps(value, protocol=4)) == [package, name]
-        if inspect.isclass(value) and not issubclass(value, Exception | cc.Profile):
+        if inspect.isclass(value) and not issubclass(value, Exception | cc.Profile | cc.kaldi.Nnet):
             assert f"{package}.{name}" in SAMPLES
