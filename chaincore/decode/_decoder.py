@@ -40,9 +40,9 @@ class Decoder:
             is that of `graphs`. If they have none, the words of `lm` are spelled in characters
             or SentencePiece's pieces. With no `lm` either, any tokens may follow each other.
         beam: paths that score this much less than the best at a frame are given up.
-        max_active: and so are all but this many states.
+        max_active: at most this many states are kept at a frame.
         acoustic_scale: multiplies the outputs. Below 1, the language model counts for more.
-        encoding: that of the files `lm` and `lexicon`.
+        encoding: the text encoding of the files `lm` and `lexicon`.
 
     Raises:
         FormatError: if a file is damaged or cut short.
@@ -83,7 +83,7 @@ class Decoder:
         acoustic_scale: float = 1.0,
         encoding: str = "utf-8",
     ) -> Decoder:
-        """A decoder on a graph that Kaldi made. It finds the words of `decode-faster-mapped`.
+        """Make a decoder on a graph that Kaldi made. It finds the words of `decode-faster-mapped`.
 
         Args:
             transition_model: the model that the graph was made for, or the path of its `.mdl`.
@@ -92,7 +92,10 @@ class Decoder:
             beam: as in `Decoder`.
             max_active: as in `Decoder`.
             acoustic_scale: as in `Decoder`. Chain models take 1, and Kaldi's others 0.1.
-            encoding: that of `words`.
+            encoding: the text encoding of `words`.
+
+        Returns:
+            A decoder for the outputs of that model.
 
         Raises:
             FormatError: if a file is damaged, or the three do not belong together.
@@ -104,20 +107,35 @@ class Decoder:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Decoder:
-        """Open a folder that `save` wrote. Raises FormatError if it is damaged."""
+        """Open a folder that `save` or `chaincore decode --save-decoder` wrote.
+
+        Args:
+            folder: the folder that holds `decoder.json`.
+
+        Returns:
+            The decoder, with the search options that it was saved with.
+
+        Raises:
+            FileNotFoundError: if one of its files is missing.
+            FormatError: if a file is damaged or was replaced, or comes from a later release.
+        """
         return cls._of(*read_folder(folder))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the graph and the options for `load`, whole or not at all.
 
-        Raises FileExistsError if the folder holds anything but an earlier decoder.
+        Args:
+            folder: a new or empty folder, or one that holds only an earlier decoder.
+
+        Raises:
+            FileExistsError: if the folder holds anything else.
         """
         write_folder(folder, self._graph, self._options)
 
     def __call__(
         self, nnet_output: ArrayLike, lengths: ArrayLike | None = None
     ) -> list[Hypothesis]:
-        """The best sentence for each sequence.
+        """Find the best sentence for each sequence.
 
         A sequence that reaches no final state, or has NaN among its outputs, gets the `logprob`
         `-inf`. One `ChainWarning` names them all, and the others are decoded as usual.
@@ -126,6 +144,9 @@ class Decoder:
             nnet_output: (batch, frames, pdfs), an array or a tensor: the outputs that the loss
                 took in training, or a CTC model's log-probabilities.
             lengths: (batch,), in output frames. By default every sequence has all the frames.
+
+        Returns:
+            A hypothesis for each sequence, in their order.
 
         Raises:
             ValueError: if the shapes do not fit each other or the decoder.

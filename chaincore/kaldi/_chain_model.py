@@ -90,6 +90,9 @@ class ChainModel(PicklesAsArguments):
             mfcc_config: The features' config, if it is not found from `folder`. It may also be a
                 config of filter banks, such as `fbank.conf`.
 
+        Returns:
+            The model, with its network, its features' config and any extractor.
+
         Raises:
             FileNotFoundError: If the model, its features' config or its extractor is missing.
             FormatError: If a file is damaged, the files do not fit each other, or the model takes
@@ -172,8 +175,7 @@ class ChainModel(PicklesAsArguments):
         if len(features) == 0:
             return [np.empty((0, self.nnet.output_dims[name]), np.float32) for name in names]
         inputs = self.apply_cmvn(features), self.ivectors(features) if self._extractor else None
-        graph = self.nnet._graph
-        chunks = _RECURRENT_CHUNKS if any(map(graph.is_recurrence, graph.stages)) else {}
+        chunks = _RECURRENT_CHUNKS if self.nnet._graph.is_recurrent else {}
         return [
             self.nnet.compute(
                 *inputs,

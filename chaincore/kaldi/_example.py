@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from chaincore._pickling import PicklesAsArguments
 from chaincore._supervision import Supervision
+from chaincore.kaldi._heads import joint_query, language_of
 
 
 @dataclass(eq=False, repr=False)
@@ -66,6 +67,10 @@ def merge_egs(egs: Iterable[ChainExample]) -> ChainExample:
     Args:
         egs: They may be minibatches themselves, and their weights may differ.
 
+    Returns:
+        One example, whose inputs are (all the sequences, frames, dim). Its key ends in the
+        `?lang=` of the egs' keys, if they have one.
+
     Raises:
         ValueError: If there are none, or they differ in names, dimensions or times.
     """
@@ -79,9 +84,11 @@ def merge_egs(egs: Iterable[ChainExample]) -> ChainExample:
                 f"only egs of one shape merge, but {first.key!r} has {_describe_structure(first)} "
                 f"and {eg.key!r} has {_describe_structure(eg)}"
             )
+    query = joint_query(eg.key for eg in egs)
+    name = first.key.rpartition("?")[0] if language_of(first.key) else first.key
     return replace(
         first,
-        key=first.key if len(egs) == 1 else f"merged-{first.key}-{len(egs)}",
+        key=first.key if len(egs) == 1 else f"merged-{name}-{len(egs)}{query}",
         inputs={name: np.concatenate([eg.inputs[name] for eg in egs]) for name in first.inputs},
         supervisions={
             name: Supervision.merge([eg.supervisions[name] for eg in egs])

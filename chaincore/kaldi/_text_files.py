@@ -21,7 +21,19 @@ _ASK_FOR_ENCODING = (
 
 
 def read_transcripts(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> dict[str, str]:
-    """Read `UTTERANCE-ID WORD WORD ...` lines, plain or gzipped, as {utterance id: transcript}."""
+    """Read a file of `UTTERANCE-ID WORD WORD ...` lines, such as Kaldi's `text`.
+
+    Args:
+        path: the file, plain or gzipped.
+        encoding: the file's text encoding.
+
+    Returns:
+        {utterance id: transcript}, with one space between words.
+
+    Raises:
+        FormatError: if the file has no words, repeats an id, or is not in that encoding. A file
+            that looks like CSV gives a `ChainWarning`.
+    """
     transcripts: dict[str, str] = {}
     lines = list(read_lines(path, encoding))
     separator = csv_separator([line for _, line in lines])

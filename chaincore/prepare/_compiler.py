@@ -94,6 +94,9 @@ class GraphCompiler(PicklesAsArguments):
             blank: the column of CTC's blank. The phones fill the others, so a token id is its
                 own column.
 
+        Returns:
+            The graphs, with pdfs numbered for these transcripts.
+
         Raises:
             ValueError: for an unknown word, or graphs that would be too large to build. Those
                 that would only be slow give a `ChainWarning` that says what to set.
@@ -128,7 +131,7 @@ class GraphCompiler(PicklesAsArguments):
         word_boundary: Symbol | None = None,
         lexicon: LexiconLike | None = None,
     ) -> GraphCompiler:
-        """Graphs for a trained CTC model's columns as they are, with no LM.
+        """Make graphs for a trained CTC model's columns as they are, with no LM.
 
         They align and decode, and their loss is CTC's. `reestimate` adds an LM, for CTC-CRF.
 
@@ -139,6 +142,14 @@ class GraphCompiler(PicklesAsArguments):
                 a token and there is no lexicon.
             lexicon: {word: its tokens}, or a file's path. Without one, a word's tokens are its
                 characters.
+
+        Returns:
+            The graphs, in which each pdf is the model's column of that number.
+
+        Raises:
+            ValueError: if two tokens share a column, `blank` is out of range, or `word_boundary`
+                or a token of the lexicon is not among the tokens.
+            TypeError: if `tokens` is neither a list nor a vocabulary.
         """
         return cls._of(recipe_for_tokens(tokens, blank, word_boundary, lexicon))
 
@@ -151,7 +162,7 @@ class GraphCompiler(PicklesAsArguments):
         silence: Symbol | None = None,
         oov: Symbol | None = None,
     ) -> GraphCompiler:
-        """Graphs with the pdfs of a Kaldi chain model, to align with it or to go on training it.
+        """Make graphs with a Kaldi chain model's pdfs, to align with it or to go on training it.
 
         The denominator is the model's own, if the folder has `phone_lm.fst` or `den.fst`.
         `reestimate` gives one for new text.
@@ -163,6 +174,9 @@ class GraphCompiler(PicklesAsArguments):
             silence: the phone that may come before, between and after words. By default the
                 model's: that of `phones/optional_silence.txt`, or else one named `SIL` or `sil`.
             oov: the word of the lexicon that stands in for those that it lacks.
+
+        Returns:
+            The graphs, whose pdfs are numbered as the model's outputs are.
 
         Raises:
             FileNotFoundError: if the folder lacks one of the three files.
@@ -183,10 +197,13 @@ class GraphCompiler(PicklesAsArguments):
         silence: Symbol | None = None,
         oov: Symbol | None = None,
     ) -> GraphCompiler:
-        """New graphs with the same pdfs and a phone LM of other text, to go on training a model.
+        """Estimate the phone LM again on other text, and keep the pdfs, to go on training a model.
 
         The arguments are those of `estimate`, and whatever is None stays as these graphs have it.
         A `lexicon` replaces the old one.
+
+        Returns:
+            New graphs, with the same `pdfs` as these.
 
         Raises:
             ValueError: for an unknown word, or a phone that these graphs lack.
@@ -236,7 +253,7 @@ class GraphCompiler(PicklesAsArguments):
     def supervision(
         self, transcripts: Transcripts, lengths: ArrayLike | None = None, *, unseen: str = "error"
     ) -> Supervision:
-        """A numerator for each transcript: the denominator's paths that say it, with their weights.
+        """Make each transcript's numerator: the denominator's paths that say it, and their weights.
 
         Args:
             transcripts: as for `estimate`.
@@ -244,6 +261,9 @@ class GraphCompiler(PicklesAsArguments):
             unseen: what becomes of a transcript that has no path, as the phone LM has not seen
                 one of its n-grams. With "backoff" those n-grams get the weights of shorter ones.
                 The denominator lacks them, so such an utterance's objective can be positive.
+
+        Returns:
+            A supervision with one sequence for each transcript, in their order.
 
         Raises:
             ValueError: for an unknown word, or a transcript with no path if `unseen` is "error".
@@ -299,7 +319,17 @@ class GraphCompiler(PicklesAsArguments):
         )
 
     def phone_segments(self, alignment: Alignment) -> list[list[PhoneSegment]]:
-        """The phones of each sequence in a result of `chaincore.align`; none if it failed."""
+        """Turn the pdfs of best paths into phones with their frames.
+
+        Args:
+            alignment: a result of `chaincore.align` on numerators of these graphs.
+
+        Returns:
+            A list of segments for each sequence, which is empty if the sequence failed.
+
+        Raises:
+            ValueError: if the alignment has a pdf that these graphs lack.
+        """
         largest = alignment.pdfs.max(initial=-1)
         if largest >= self.num_pdfs:
             raise ValueError(
@@ -311,7 +341,14 @@ class GraphCompiler(PicklesAsArguments):
         ]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a folder for `load`, whole or not at all. It may replace an earlier one."""
+        """Write a folder for `load`, whole or not at all.
+
+        Args:
+            folder: a new or empty folder, or one that holds only an earlier save.
+
+        Raises:
+            FileExistsError: if the folder holds anything else.
+        """
         den = self._builder.denominator()
         _folder.write_folder(
             folder,
@@ -324,7 +361,18 @@ class GraphCompiler(PicklesAsArguments):
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> GraphCompiler:
-        """Open a folder that `save` or `chaincore make-graphs` wrote, in any release so far."""
+        """Open a folder that `save` or `chaincore make-graphs` wrote, in any release so far.
+
+        Args:
+            folder: the folder that holds `graphs.json`.
+
+        Returns:
+            The graphs as they were saved.
+
+        Raises:
+            FileNotFoundError: if one of its files is missing.
+            FormatError: if a file is damaged or was replaced, or comes from a later release.
+        """
         return cls._of(*_folder.read_folder(folder))
 
     def __repr__(self) -> str:

@@ -34,7 +34,16 @@ def read_lexicon(
     probability, as in `lexiconp.txt`, its tuple of phones is a `Pronunciation`. Comments, silence
     probabilities and disambiguation symbols are skipped.
 
-    Raises FormatError, or gives a ChainWarning, if the file does not show which layout it has.
+    Args:
+        path: the lexicon's file.
+        encoding: the file's text encoding.
+
+    Returns:
+        For each word, a list with a tuple of phones for each pronunciation.
+
+    Raises:
+        FormatError: if the file has no entries, is not in that encoding, or does not show which
+            layout it has. A lesser doubt about the layout gives a `ChainWarning`.
     """
     texts = {n: text for n, text in read_lines(path, encoding) if not text.startswith(";;;")}
     if separator := csv_separator(texts.values()):

@@ -9,10 +9,18 @@ from chaincore.prepare._openfst import kaldifst, to_openfst
 
 
 def make_normalization_fst(den_fst: FstLike) -> Fst:
-    """The `normalization.fst` that Kaldi's chain-make-den-fst writes beside this `den.fst`.
+    """Make the `normalization.fst` that Kaldi's chain-make-den-fst writes beside a `den.fst`.
 
-    It is the denominator as a chunk sees it: entered at any state, by its initial probability,
-    and left at any state, at no cost.
+    Args:
+        den_fst: the denominator, as anything that `Fst.read` takes.
+
+    Returns:
+        The denominator as a chunk sees it: entered at any state, by its initial probability, and
+        left at any state, at no cost.
+
+    Raises:
+        FormatError: if the file is damaged.
+        ValueError: if the graph is empty, or has epsilon arcs.
     """
     den = Fst.read(den_fst)
     initial_probs = DenominatorGraph(den).initial_probs

@@ -44,9 +44,19 @@ class TrainingGraphConverter(PicklesAsArguments):
         training_graphs: Iterable[FstLike] | Mapping[Any, FstLike],
         lengths: ArrayLike | None = None,
     ) -> Supervision:
-        """A numerator for each FST-like graph of transition-ids; `lengths` is (batch,).
+        """Convert a batch of training graphs into numerators.
 
-        Give {utterance id: graph} to have errors name the utterance.
+        Args:
+            training_graphs: FSTs whose labels are transition-ids. Give {utterance id: graph} to
+                have errors name the utterance.
+            lengths: (batch,), in output frames.
+
+        Returns:
+            A supervision with one sequence for each graph, in their order.
+
+        Raises:
+            ValueError: if a graph has a transition-id that the model lacks, or has no path that
+                the normalization FST allows.
         """
         numerators = map_utterances(self._numerator, training_graphs, "training_graphs")
         return Supervision(list(numerators), lengths)
