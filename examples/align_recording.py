@@ -75,8 +75,9 @@ def main(audio: str, text: Path, name: str) -> None:
     model = CtcModel(name)
     written = text.read_text("utf-8-sig").split()
     words = [word for word in written if word == WILDCARD or model.spell(word)]
-    if skipped := [word for word in written if word != WILDCARD and not model.spell(word)]:
-        click.echo(f"The model has no letters for: {' '.join(dict.fromkeys(skipped))}", err=True)
+    unheard = {sign for sign in "".join(written) if sign.isalnum() and not model.spell(sign)}
+    if unheard:
+        click.echo(f"Left out, as the model has no token: {' '.join(sorted(unheard))}", err=True)
 
     samples, sample_rate = soundfile.read(audio, dtype="float32", always_2d=True)
     outputs = model.outputs(samples.mean(axis=1), sample_rate)

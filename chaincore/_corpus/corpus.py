@@ -11,7 +11,7 @@ from tqdm import tqdm
 from chaincore import FormatError, build_info
 from chaincore._corpus.cluster import Cluster
 from chaincore._corpus.processes import map_in_processes
-from chaincore._corpus.utterances import Entry, Part, Utterance
+from chaincore._corpus.utterances import Entry, Part, StoredOutputs, Utterance
 
 _Result = TypeVar("_Result")
 
@@ -52,9 +52,10 @@ class Corpus:
         self, work: Callable[[Utterance], _Result], expected: int | None
     ) -> Generator[tuple[str, _Result | Failure], None, None]:
         count = self.num_threads or build_info()["num_threads"]
+        attempt = partial(_attempt, work)
         with (
             closing(self._entries()) as entries,
-            closing(map_in_processes(partial(_attempt, work), entries, count)) as outcomes,
+            closing(map_in_processes(attempt, entries, count, size_of=_size_of)) as outcomes,
             tqdm(outcomes, total=expected, unit=" utterances", disable=None, leave=False) as bar,
         ):
             yield from bar
@@ -70,6 +71,10 @@ class Corpus:
     def _entries(self) -> Generator[Entry, None, None]:
         for part in self.parts:
             yield from part.entries()
+
+
+def _size_of(entry: Entry) -> int:
+    return entry.array.nbytes if isinstance(entry, StoredOutputs) else 0
 
 
 def _attempt(work: Callable[[Utterance], _Result], entry: Entry) -> tuple[str, _Result | Failure]:

@@ -6,7 +6,7 @@ import signal
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, islice
@@ -18,32 +18,43 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _AHEAD = 4  # items in flight for each process: enough to cover a slow one, few enough for memory
+_MOST_BYTES = 1 << 30  # of the items in flight together
 _function: Callable[[Any], Any]  # in a child
 
 
 def map_in_processes(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], count: int
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    count: int,
+    *,
+    size_of: Callable[[_Item], int] = lambda _: 0,
 ) -> Generator[_Result, None, None]:
-    """As `map`. The processes are forked, so they share what `function` holds, such as a graph."""
-    rest = iter(items)
-    first = deque(islice(rest, count))
-    everything = chain((first.popleft() for _ in range(len(first))), rest)
-    if len(first) < 2:
+    """As `map`. The processes are forked, so they share what `function` holds, such as a graph.
+
+    `size_of` gives an item's bytes. Fewer large items are in flight, and the largest stay here.
+    """
+    processes, everything = _count_processes(iter(items), count, size_of)
+    if processes < 2:
         with threadpool_limits(count):
             yield from map(function, everything)
         return
-    pool = ProcessPoolExecutor(len(first), multiprocessing.get_context("fork"), _start, (function,))
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start, (function,))
+    running: deque[tuple[Future[_Result], int]] = deque()
     try:
-        running: deque[Future[_Result]] = deque()
         for item in everything:
+            size = size_of(item)
+            room = _MOST_BYTES - size
+            while running and (len(running) > _AHEAD * count or sum(n for _, n in running) > room):
+                yield running.popleft()[0].result()
+            if size > _MOST_BYTES:  # nothing could run beside it, and sending it would copy it
+                yield function(item)
+                continue
             with warnings.catch_warnings():
                 # The other threads are BLAS's and OpenMP's, and a child uses neither's.
                 warnings.filterwarnings("ignore", ".*fork")
-                running.append(pool.submit(_call, item))
-            if len(running) > _AHEAD * count:
-                yield running.popleft().result()
+                running.append((pool.submit(_call, item), size))
         while running:
-            yield running.popleft().result()
+            yield running.popleft()[0].result()
     except BrokenProcessPool:
         raise ChildProcessError(
             "a worker process died; if memory ran out, give a smaller --num-threads"
@@ -52,12 +63,27 @@ def map_in_processes(
         pool.shutdown(cancel_futures=True)
 
 
+def _count_processes(
+    items: Iterator[_Item], most: int, size_of: Callable[[_Item], int]
+) -> tuple[int, Iterator[_Item]]:
+    """Looks ahead, so as to start no more processes than items. Gives all the items back."""
+    seen: deque[_Item] = deque()
+    size = 0
+    for item in islice(items, most):
+        seen.append(item)
+        if (size := size + size_of(item)) > _MOST_BYTES:
+            break
+    processes = most if size > _MOST_BYTES else len(seen)
+    return processes, chain((seen.popleft() for _ in range(len(seen))), items)
+
+
 def _start(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
     threadpool_limits(1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)  # the parent reports it, and tidies up
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.SIG_DFL)  # the parent reports it, and tidies up
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

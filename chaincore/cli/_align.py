@@ -1,19 +1,28 @@
 """chaincore align"""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from chaincore.cli._console import tell
 from chaincore.cli._corpus_options import corpus_options, is_data_folder, open_corpus
 from chaincore.cli._graphs_argument import GraphsArgument, graphs_options
 from chaincore.cli._overwrites import OverwriteGuard
+from chaincore.kaldi import ChainModel
 
 
 def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise click.BadParameter(f"expected a number above 0, got {value}")
+    return value
+
+
+def _seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0.001 <= value <= 1:
+        raise click.BadParameter(f"expected seconds from 0.001 to 1, such as 0.02, got {value:g}")
     return value
 
 
@@ -28,9 +37,9 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
 @click.option(
     "--frame-shift",
     type=float,
-    callback=_positive,
+    callback=_seconds,
     metavar="SECONDS",
-    help="The time between two rows of OUTPUTS.  [default: the model's, on audio]",
+    help="The time between two rows of OUTPUTS.  [default: a Kaldi model's own]",
 )
 @click.option(
     "-o",
@@ -121,6 +130,8 @@ def align(
     elif source.vocabulary and not source.lexicon:
         speller, transcripts = spell_in_tokens(speller, texts, wildcard)
     corpus = open_corpus(inputs, guard, model=source.kaldi_model, **options)
+    if source.kaldi_model and not (frame_shift or corpus.frame_shift):
+        frame_shift = _assumed_frame_shift(source.kaldi_model, options)
     frame_shift = _frame_shift(frame_shift, corpus.frame_shift)
     aligner = Aligner(graphs._units, speller, beam=beam, wildcard=wildcard)
     run(AlignJob(aligner, transcripts, frame_shift), corpus, destinations)
@@ -129,6 +140,16 @@ def align(
 def _text_of(data_folder: str) -> Path:
     path = Path(data_folder.removeprefix("scp:"))
     return (path if path.is_dir() else path.parent) / "text"
+
+
+def _assumed_frame_shift(folder: str, options: dict[str, Any]) -> float | None:
+    """For stored outputs. It is told, since they may have been computed without subsampling."""
+    with suppress(ValueError, OSError, ImportError):  # aligning them needs only a part of the model
+        parts = {name: options[name] for name in ("extractor", "mfcc_config")}
+        seconds = ChainModel.load(folder, **parts).frame_shift
+        tell("note", f"taking the model's {seconds:g} s a row; --frame-shift gives another")
+        return seconds
+    return None
 
 
 def _frame_shift(given: float | None, of_model: float | None) -> float:

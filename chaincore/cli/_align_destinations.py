@@ -1,16 +1,19 @@
 """Which files `chaincore align` was asked for."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
-from chaincore._atomic import Outputs
+from chaincore._atomic import Outputs, check_writable
 from chaincore.cli._align_picture import Picture
 from chaincore.cli._align_reports import Ctm, Json, Report, Rows, TextGrid, TextGrids, textgrid_path
 from chaincore.kaldi._input import Name
-from chaincore.kaldi._output import open_output
+from chaincore.kaldi._output import is_output_command, open_output
+
+_LONGEST_FILE_NAME = 255  # bytes
 
 
 class Destinations(NamedTuple):
@@ -33,6 +36,10 @@ class Destinations(NamedTuple):
                 f"a TextGrid holds one utterance, but the text has {len(keys)}: "
                 "give --format textgrid, and a folder as --output"
             )
+        if self._is_folder:
+            self._check_textgrids(keys)
+        elif self.output.endswith("/") and not is_output_command(self.output):
+            raise click.UsageError(f"{self.output} is a folder, which needs --format textgrid")
 
     def files(self, keys: Collection[str]) -> list[Name]:
         """All that may be written for these utterances."""
@@ -42,16 +49,23 @@ class Destinations(NamedTuple):
         return [self.output, *others]
 
     def open(self, outputs: Outputs) -> list[Report]:
-        reports = [self._open_output(outputs)]
+        reports: list[Report] = []
         if self.per_sequence:
             reports.append(Rows(outputs, self.per_sequence))
         if self.picture:
             reports.append(Picture(outputs, self.picture, self.picture_of))
-        return reports
+        return [*reports, self._open_output(outputs)]  # TextGrids appear once nothing else can fail
+
+    def _check_textgrids(self, keys: Collection[str]) -> None:
+        for key in keys:
+            path = textgrid_path(Path(self.output), key)
+            if len(os.fsencode(path.name)) > _LONGEST_FILE_NAME:
+                raise click.UsageError(f"the key {key!r} is too long for the name of a TextGrid")
+            check_writable(path)
 
     def _open_output(self, outputs: Outputs) -> Report:
         if self._is_folder:
-            return TextGrids(Path(self.output))
+            return TextGrids(outputs, Path(self.output))
         file = open_output(outputs, self.output)
         if self._format == "textgrid":
             return TextGrid(file)
@@ -63,7 +77,8 @@ class Destinations(NamedTuple):
 
     @property
     def _is_folder(self) -> bool:
-        return self._format == "textgrid" and self.output != "-" and self._ending != "textgrid"
+        is_file = self.output == "-" or is_output_command(self.output) or self._ending == "textgrid"
+        return self._format == "textgrid" and not is_file
 
     @property
     def _ending(self) -> str:

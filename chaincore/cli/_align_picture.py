@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -30,7 +31,9 @@ class Picture(Report):
     def __init__(self, outputs: Outputs, path: Path, key: str | None) -> None:
         if path.suffix.lower() not in _FORMATS:
             raise click.UsageError(f"--picture must end in {', '.join(_FORMATS)}, got {path}")
-        import_extra("matplotlib", extra="plot")  # a missing extra is told before the long work
+        import_extra("matplotlib", extra="plot")
+        with ExitStack() as trial:  # what would fail at the end is told before the long work
+            Outputs(trial, trial).open(path)
         self._outputs, self._path, self._key = outputs, path, key
         self._chosen: TimedUtterance | None = None
 

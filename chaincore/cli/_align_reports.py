@@ -3,11 +3,14 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from chaincore._atomic import Outputs, atomic_write
 from chaincore._corpus.corpus import Failure
+from chaincore._draft import blaming
+from chaincore._signals import signals_postponed
 from chaincore.cli._align_job import Interval, TimedUtterance
 from chaincore.cli._rows import add_rows, text_cell
 from chaincore.cli._textgrid import format_textgrid
@@ -79,25 +82,33 @@ class TextGrid(Report):
         self._file = file
 
     def add(self, utterance: TimedUtterance) -> None:
-        words, phones = utterance.words, utterance.phones
-        tiers = {
-            "words": [(word.start, word.end, word.label) for word in words],
-            "phones": [(phone.start, phone.end, phone.label) for phone in phones],
-            "confidence": [(word.start, word.end, f"{word.confidence:.3f}") for word in words],
-        }
-        self._file.write(_encoded(format_textgrid(utterance.start, utterance.end, tiers)))
+        self._file.write(_textgrid(utterance))
 
 
 class TextGrids(Report):
-    """A file for each utterance. Each is written at once, as a corpus has too many to hold open."""
+    """A file for each utterance, which appear at the end.
 
-    def __init__(self, folder: Path) -> None:
+    A corpus has too many to hold open, so until then they lie end to end in one nameless file.
+    """
+
+    def __init__(self, outputs: Outputs, folder: Path) -> None:
         self._folder = folder
+        self._sizes: dict[str, int] = {}
+        nearest = next(filter(Path.exists, (folder, *folder.parents)))
+        with blaming(str(folder)):
+            self._waiting = outputs.streams.enter_context(TemporaryFile(dir=nearest))  # noqa: SIM115
 
     def add(self, utterance: TimedUtterance) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with atomic_write(textgrid_path(self._folder, utterance.key)) as file:
-            TextGrid(file).add(utterance)
+        with blaming(str(self._folder)):
+            self._sizes[utterance.key] = self._waiting.write(_textgrid(utterance))
+
+    def finish(self, failures: Mapping[str, Failure]) -> None:
+        with signals_postponed():
+            self._waiting.seek(0)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for key, size in self._sizes.items():
+                with atomic_write(textgrid_path(self._folder, key)) as file:
+                    file.write(self._waiting.read(size))
 
 
 class Rows(Report):
@@ -137,6 +148,16 @@ def textgrid_path(folder: Path, key: str) -> Path:
     """A key cannot lead out of the folder, and no two keys share a file."""
     name = "".join(quote(c, safe="") if c in "/%\0" else c for c in key)
     return folder / f"{name}.TextGrid"
+
+
+def _textgrid(utterance: TimedUtterance) -> bytes:
+    words, phones = utterance.words, utterance.phones
+    tiers = {
+        "words": [(word.start, word.end, word.label) for word in words],
+        "phones": [(phone.start, phone.end, phone.label) for phone in phones],
+        "confidence": [(word.start, word.end, f"{word.confidence:.3f}") for word in words],
+    }
+    return _encoded(format_textgrid(utterance.start, utterance.end, tiers))
 
 
 def _one_field(text: str) -> str:

@@ -15,6 +15,7 @@ from chaincore._extras import import_extra
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.kaldi import ChainModel, DataFolder
+from chaincore.kaldi._input import Name, is_command, split_offset
 from chaincore.kaldi._specifier import has_table_prefix
 
 Command = Callable[..., None]
@@ -74,6 +75,7 @@ def open_corpus(
             continue
         is_numpy = argument.endswith((".npz", ".npy")) and not has_table_prefix(argument)
         for source in expand_pattern(argument, allow_commands):
+            _check_exists(source.rxfilename)
             watched = guard.watch(source)
             parts.append(OutputFile(Path(source.rxfilename) if is_numpy else watched))
             from_standard_input += source.rxfilename == "-"
@@ -83,6 +85,12 @@ def open_corpus(
     if from_standard_input and cluster:
         raise click.UsageError("--jobs and --scheduler cannot read standard input")
     return Corpus(parts, num_threads, cluster, chain_model.frame_shift if chain_model else None)
+
+
+def _check_exists(rxfilename: Name) -> None:
+    """A misspelled table must not end the run only after all the earlier ones are done."""
+    if rxfilename != "-" and not is_command(rxfilename):
+        Path(split_offset(rxfilename)[0]).stat()
 
 
 def is_data_folder(argument: str) -> bool:

@@ -136,11 +136,38 @@ def test_nothing_is_replaced_if_nothing_aligns(align):
         ("--picture=a.png --picture-of=u9", "no transcript"),
         ("--blank=<none>", "neither a column nor a token"),
         ("--frame-shift=nan", "--frame-shift"),
+        ("--frame-shift=20", "such as 0.02"),
+        ("--frame-shift=1e-9", "such as 0.02"),
         ("--beam=nan", "--beam"),
+        ("--wildcard=", "wildcard: "),
+        ("--picture=nowhere/a.png", "nowhere/a.png"),
+        ("-o grids/", "--format textgrid"),
+        ("-o text --format=textgrid", "Not a directory"),
+        ("misspelled.npz", "misspelled.npz"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(align, options, phrase):
     align(*options.split()).assert_refused(phrase)
+
+
+def test_a_run_that_fails_changes_no_textgrid(align):
+    Path("cut.npz").write_bytes(Path("outputs.npz").read_bytes()[:-9])
+    Path("grids").mkdir()
+    Path("grids/u1.TextGrid").write_text("kept")
+    assert align("cut.npz", "--format=textgrid", "--output=grids").status == 1
+    assert {path.name: path.read_text() for path in Path("grids").iterdir()} == {
+        "u1.TextGrid": "kept"
+    }
+    assert align("--format=textgrid", "--output=grids").status == 0
+    for key, word in ("u1", "The"), ("u2", "sat."):
+        grid = Path(f"grids/{key}.TextGrid").read_text()
+        assert grid.startswith("File type")
+        assert (grid.count("File type"), grid.count(f'"{word}"')) == (1, 1)
+
+
+def test_a_key_that_can_name_no_textgrid_is_refused_at_once(align):
+    Path("text").write_text(f"u2 sat\n{'k' * 250} sat\n")
+    align("--format=textgrid", "--output=grids").assert_refused("too long")
 
 
 def test_the_frame_shift_is_never_guessed(align, chaincore):

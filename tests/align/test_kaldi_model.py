@@ -5,8 +5,10 @@ import json
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from chaincore import kaldi
 from tests.kaldi.samples import DATA
 
 pytest.importorskip("chaincore.prepare")
@@ -53,6 +55,18 @@ def test_segments_are_timed_in_their_recording_and_missing_audio_is_named(align)
     assert [(line[0], line[4]) for line in lines] == [("tune", "left"), ("tune", "stop")]
     expected = [float(line[2]) for line in whole[1:3]]
     assert [float(line[2]) for line in lines] == pytest.approx(expected, abs=0.031)
+
+
+def test_stored_outputs_have_the_models_frame_shift_unless_another_is_given(align):
+    model, data = kaldi.ChainModel.load("tones/model"), kaldi.DataFolder("tones/data")
+    np.savez("stored.npz", **{key: model.outputs(*data[key]) for key in data})
+    stored = ("stored.npz", "--text=tones/data/text")
+    run = align(*stored)
+    assert run.out == align("tones/data").out == align(*stored, "--frame-shift=0.03").out
+    assert "0.03 s a row" in run.err
+    assert align(*stored, "--frame-shift=0.01").out not in ("", run.out)
+    Path("tones/model/conf/mfcc.conf").unlink()
+    align(*stored).assert_refused("--frame-shift")
 
 
 def test_what_is_missing_is_named(align):

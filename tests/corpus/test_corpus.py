@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import chaincore as cc
+from chaincore._corpus import processes
 from chaincore._corpus.corpus import Corpus, Failure
 from chaincore._corpus.utterances import OutputFile
 from chaincore.kaldi import write_matrices
@@ -40,6 +41,31 @@ def test_the_work_is_done_in_other_processes(table):
 def test_a_worker_that_dies_is_an_error(table):
     with pytest.raises(ChildProcessError, match="a worker process died"):
         list(Corpus([table], 2).map(lambda _: os.kill(os.getpid(), signal.SIGKILL)))
+
+
+def test_workers_ignore_a_hangup_under_nohup(table):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        results = dict(Corpus([table], 2).map(lambda _: signal.raise_signal(signal.SIGHUP)))
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert list(results) == list(MATRICES)
+
+
+def test_large_items_are_not_read_far_ahead(monkeypatch):
+    monkeypatch.setattr(processes, "_MOST_BYTES", 100)
+    sizes, read = [60, 60, 60, 1, 1, 1, 101, 60, 60], []
+    items = (read.append(size) or size for size in sizes)
+    results = processes.map_in_processes(lambda size: size, items, 4, size_of=int)
+    for done, size in enumerate(results):
+        assert size == sizes[done]
+        assert sum(read[done:-1]) <= 100  # the last one that was read is still waiting
+
+
+def test_the_largest_outputs_are_not_copied_to_a_worker(table, monkeypatch):
+    monkeypatch.setattr(processes, "_MOST_BYTES", MATRICES["u27"].nbytes)
+    results = Corpus([table], 2).map(lambda _: os.getpid())
+    assert [key for key, process in results if process == os.getpid()] == ["u28", "u29"]
 
 
 def test_numpys_files_serve_as_tables(tmp_path):

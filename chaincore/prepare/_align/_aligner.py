@@ -19,7 +19,7 @@ from chaincore.prepare._align._results import WordAlignment
 from chaincore.prepare._align._segments import segments_along
 from chaincore.prepare._align._wildcard import slots_with_wildcards, wildcard_scores
 from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import Symbol
+from chaincore.prepare._symbols import Symbol, as_symbol
 from chaincore.prepare._transcripts import Transcript, Transcripts, as_collection, map_utterances
 from chaincore.prepare._units import Units
 from chaincore.prepare._unknown_words import WordCount
@@ -31,6 +31,11 @@ class Aligner:
     def __init__(
         self, units: Units, speller: Speller, *, beam: float | None, wildcard: Symbol | None
     ) -> None:
+        if wildcard is not None:
+            try:
+                as_symbol(wildcard)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"wildcard: {error}") from None
         self._units, self.speller = units, speller
         self._beam, self.wildcard = beam, wildcard
         self._posteriors = PhonePosteriors(units, speller)
