@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from chaincore._corpus.nnet_threads import GroupThreads
 from chaincore._corpus.output_tables import Outputs
 from chaincore.kaldi._example import ChainExample, merge_egs, structure_of
-from chaincore.kaldi._heads import xent_head
 from chaincore.kaldi._nnet import Graph, Nnet
 
 # Egs are read ahead up to this many output frames, so that those of one shape can run together.
@@ -43,16 +42,12 @@ class NnetModel:
         merged = replace(merge_egs(replace(eg, supervisions={}) for eg in egs), key=egs[0].key)
         if not merged.inputs:
             raise ValueError(f"{merged.key!r} has no features: a model needs egs, not bare FSTs")
-        nodes = {name: name for name in merged.output_times}
-        times = dict(merged.output_times)
-        for name in merged.output_times if self.wants_xent else ():
-            nodes[f"{name}-xent"] = xent = xent_head(self.graph.output_dims, name)
-            times[xent] = times[name]
-        outputs = nnet(replace(merged, output_times=times), outputs=list(times))
+        xent_names = [f"{name}-xent" for name in merged.output_times if self.wants_xent]
+        outputs = nnet(merged, outputs=[*merged.output_times, *xent_names])
         stop = 0
         for eg in egs:
             start, stop = stop, stop + _batch_size(eg)
-            yield eg, {name: outputs[node][start:stop] for name, node in nodes.items()}
+            yield eg, {name: output[start:stop] for name, output in outputs.items()}
 
 
 def _batch_size(eg: ChainExample) -> int:

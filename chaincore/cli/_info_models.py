@@ -38,7 +38,7 @@ def _describe_network(nnet: Nnet) -> Facts:
         **{f"{name}: dim": dim for name, dim in (nnet.input_dims | nnet.output_dims).items()},
         "left context": nnet.left_context,
         "right context": nnet.right_context,
-        "recurrent": "yes" if any(map(graph.is_recurrence, graph.stages)) else "no",
+        "recurrent": "yes" if graph.is_recurrent else "no",
         "components": len(stored.components),
         "parameters": sum(x.size for n in trainable for x in graph.parameters.get(n, {}).values()),
     }
@@ -74,7 +74,8 @@ def describe_folder(path: str, allow_commands: bool) -> Facts:
         "phones": shown(folder.phones),
         "phone LM": shown(folder.phone_lm),
         "denominator": shown(folder.den_fst),
-        "decoding graph": shown(folder.hclg or folder.lookahead_hcl),
+        "decoding graph": shown(folder.hclg)
+        + (", as HCLr.fst cannot be used" if folder.lookahead_hcl and not folder.hclg else ""),
     }
 
 

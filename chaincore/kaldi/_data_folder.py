@@ -1,6 +1,5 @@
 """Kaldi's data folders: wav.scp, and perhaps segments and text."""
 
-import errno
 import io
 import math
 import os
@@ -13,8 +12,8 @@ from typing import BinaryIO
 from chaincore._arrays import Floats
 from chaincore._errors import ChainWarning, FormatError
 from chaincore._pickling import State, contents_of, with_version
-from chaincore.kaldi._audio_files import Span, command_output, open_recording, read_span
-from chaincore.kaldi._input import Name, anchor, is_command, split_offset
+from chaincore.kaldi._audio_files import Span, open_recording, read_span
+from chaincore.kaldi._input import Name, anchor, is_command, open_file, split_offset
 from chaincore.kaldi._script import read_script
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._text_files import read_lines, read_transcripts
@@ -121,13 +120,13 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
             if command != location:
                 paths = [word for word in location.split() if not Path(word).is_absolute()]
                 start = self._start_of(*(path for path in paths if "." in path))
-                output = command_output(str(anchor(location, start or self._working_directory)))
+                with open_file(str(anchor(location, start or self._working_directory))) as pipe:
+                    output = pipe.read()
                 self._last_output = location, output
             return io.BytesIO(output)
         name, offset = split_offset(location)
         if (path := self._find(name)) is None:
-            reason = f"No such file (named in {self._script})"
-            raise FileNotFoundError(errno.ENOENT, reason, os.fspath(name))
+            raise FileNotFoundError(f"{name}: No such file (named in {self._script})")
         return open_recording(path, offset)
 
     def _start_of(self, *paths: Name) -> Path | None:

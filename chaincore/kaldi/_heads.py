@@ -4,7 +4,7 @@ Kaldi's chain2 scripts give a network the head `output-LANG` for each language, 
 as an untrained dummy. An eg's key names its language, as in `utt-1?lang=french`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 DEFAULT_LANGUAGE = "default"
 
@@ -14,6 +14,20 @@ def language_of(key: str) -> str | None:
     _, mark, query = key.rpartition("?")
     values = (field[5:] for field in query.split("&") if field.startswith("lang="))
     return next(values, None) if mark else None
+
+
+def joint_query(keys: Iterable[str]) -> str:
+    """The query for a minibatch of these keys. No network has a head for a mix of languages."""
+    languages = {language_of(key) for key in keys}
+    if languages == {None}:
+        return ""
+    return "?lang=" + "+".join(sorted({language or DEFAULT_LANGUAGE for language in languages}))
+
+
+def node_for(heads: Collection[str], name: str, language: str | None) -> str:
+    """The output node for a supervision's name, or for that name with "-xent"."""
+    head = choose_head(heads, name.removesuffix("-xent"), language)
+    return xent_head(heads, head) if name.endswith("-xent") else head
 
 
 def choose_head(heads: Collection[str], name: str, language: str | None = None) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 # The first of these patterns that matches anything says which model is meant.
 _MODELS = ("am", ".", "model", "exp", "acoustic_model/model", "exp/chain*/*", "exp/*", "*/am", "*")
+_CHAIN_MARKS = ("frame_subsampling_factor", "init/info.txt")  # of the chain and chain2 scripts
 _GRAPHS = ("graph", ".", "base_graph", "graph*")
 _LANGS = ("lang", "data/lang_chain*", "data/lang", "data/lang*")
 _EXTRACTORS = ("ivector", "ivector_extractor", "extractor", ".", "nnet3*/extractor")
@@ -71,7 +72,8 @@ class ModelFolder:
 
     @property
     def tree(self) -> Path | None:
-        return self.beside_model("tree") or self.first("tree")
+        """The chain2 scripts put the language before its name."""
+        return self.beside_model("tree") or self.beside_model("default.tree") or self.first("tree")
 
     def require_tree(self) -> Path:
         """The tree's path, or a FileNotFoundError that says what it is needed for."""
@@ -79,7 +81,8 @@ class ModelFolder:
             raise FileNotFoundError(
                 f"{self} has no `tree` beside {self.model.name}. The tree says which pdfs each "
                 "phone has, so it is needed to make graphs from transcripts: to align, to score "
-                "or to train. The model's outputs, and decoding with its HCLG.fst, need none"
+                "or to train. The model's outputs need none"
+                + (", nor does decoding with its HCLG.fst" if self.hclg else "")
             )
         return self.tree
 
@@ -154,8 +157,10 @@ class ModelFolder:
 def _model_in(folder: Path) -> Path:
     for pattern in _MODELS:
         found = sorted(folder.glob(f"{pattern}/final.mdl"))
-        # A tree's folder has a GMM of that name; a chain model has this file beside it.
-        found = [p for p in found if p.with_name("frame_subsampling_factor").exists()] or found
+        # A tree's folder has a GMM of that name.
+        found = [
+            p for p in found if any((p.parent / mark).exists() for mark in _CHAIN_MARKS)
+        ] or found
         # A model and its copy for online decoding are one model.
         found = [
             p for p in found if p.parent.with_name(f"{p.parent.name}_online") / p.name not in found

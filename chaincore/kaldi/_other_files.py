@@ -3,7 +3,7 @@
 import re
 
 SINGLE_FST, SINGLE_MATRIX, MODEL = "a single FST", "a single matrix", "a model"
-# How each kind of file begins. A table begins with a key instead.
+# How each kind of file begins. A table begins with a key instead. Only 8 bytes may be given.
 _BEGINNINGS = {
     SINGLE_FST: rb"(\0B)?\xd6\xfd\xb2\x7e",
     "a FAR file, which `farextract` unpacks into FSTs": rb"\x5c\xf3\xb2\x7e|\x5c\x51\x56\0",
@@ -11,6 +11,7 @@ _BEGINNINGS = {
     "a single vector": rb"\0B[FD]V ",
     MODEL: rb"(\0B)?<(Trans|Nnet3)",
     "one of Kaldi's objects": rb"\0B",
+    "audio, which belongs in a data folder's wav.scp": rb"(?s)RIFF....(WAVE|\Z)|fLaC\0|OggS\0",
     "a NumPy array": rb"\x93NUMPY",
     "a zip file, such as an .npz": rb"PK\x03\x04",
 }

@@ -1,11 +1,13 @@
 """Models and egs of Kaldi's chain2 scripts, made by renaming those of the demo case."""
 
 import shutil
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from chaincore import Fst
+from chaincore import Fst, kaldi
 from chaincore.kaldi._specifier import Source
 from chaincore.kaldi._table import list_entries
 
@@ -51,6 +53,26 @@ def test_the_trained_head_is_scored(compute_prob, query, head):
     write_keys(query)
     run = compute_prob("--xent-regularize=0.1", model="final.mdl", egs="egs.scp")
     assert figures(run) == pytest.approx({head: OUTPUT, f"{head}-xent": XENT}, abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("query", "head"), [("", "output-default"), ("?lang=fr&aw=1", "output-fr")]
+)
+def test_python_gets_the_trained_head_too(compute_prob, query, head):
+    write_keys(query)
+    batch = kaldi.merge_egs(islice(kaldi.read_egs("egs.scp"), 2))
+    expected = kaldi.read_nnet("final.mdl")(batch)
+    write_model(head, f"{head}-xent")
+    nnet = kaldi.read_nnet("final.mdl")
+    np.testing.assert_equal(nnet(batch), expected)
+    np.testing.assert_equal(nnet(batch, outputs=[head]), {head: expected["output"]})
+
+
+def test_a_minibatch_of_two_languages_has_no_head(compute_prob):
+    write_model("output-default", "output-default-xent")
+    write_keys("", "?lang=fr")
+    with pytest.raises(ValueError, match=r"no output 'output-default\+fr'"):
+        kaldi.read_nnet("final.mdl")(kaldi.merge_egs(islice(kaldi.read_egs("egs.scp"), 2)))
 
 
 def test_a_head_that_was_renamed_after_training_keeps_its_xent_branch(compute_prob):

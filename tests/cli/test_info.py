@@ -68,7 +68,9 @@ def test_a_models_folder_and_what_it_lacks(chaincore):
     assert facts(chaincore("info", "tones/model")).items() >= expected.items()
     Path("tones/model/am/tree").unlink()
     Path("tones/model/ivector/final.ie").unlink()
+    Path("tones/model/graph/HCLG.fst").rename("tones/model/graph/HCLr.fst")
     found = facts(chaincore("info", "tones/model"))
+    assert found["decoding graph"] == "none, as HCLr.fst cannot be used"
     assert "cannot align or score" in found["tree"]
     assert "no i-vector extractor" in found["cannot run on audio"]
 
@@ -80,6 +82,11 @@ def test_a_data_folder(chaincore):
     assert facts(chaincore("info", "tones/data")).items() >= expected.items()
     Path("tones/wav/utt2.wav").write_bytes(b"")
     chaincore("info", "tones/data").assert_refused("'utt2'", "empty")
+
+
+@pytest.mark.parametrize("prefix", ["", "ark:"])
+def test_audio_is_named(chaincore, prefix):
+    chaincore("info", f"{prefix}tones/wav/utt1.wav").assert_refused("is audio", "wav.scp")
 
 
 @pytest.mark.parametrize("contents", [b"\0BFM \4\1\0\0\0\4\2\0\0\0" + bytes(8), b" [\n  1 2 ]\n"])

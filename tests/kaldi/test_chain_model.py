@@ -84,6 +84,14 @@ def test_layouts(tmp_path, audio, files, given):
     assert_gives_kaldis_outputs(kaldi.ChainModel.load(write_files(tmp_path, files) / given), audio)
 
 
+def test_the_files_of_a_chain2_recipe_are_found(tmp_path):
+    home = tmp_path / "exp/chain2/tdnn"
+    names = "final.mdl", "default.tree", "den_fsts/default.den.fst", "init/info.txt"
+    write_files(home, dict.fromkeys([*names, "../tree/final.mdl", "../tree/tree"], ""))
+    folder = ModelFolder.find(tmp_path)
+    assert [folder.model, folder.tree, folder.den_fst] == [home / name for name in names[:3]]
+
+
 def test_parts_can_be_named(tmp_path, audio):
     folder = write_files(tmp_path, {"alone/final.mdl": MDL}) / "alone"
     with pytest.raises(FileNotFoundError, match=r"no mfcc\.conf.*mfcc_config"):
@@ -112,8 +120,10 @@ def test_several_models_or_extractors_are_not_guessed_between(tmp_path, audio):
 def test_outputs_need_no_tree(tmp_path, audio):
     folder = changed_model(tmp_path, {"am/tree": None})
     assert_gives_kaldis_outputs(kaldi.ChainModel.load(folder), audio)
-    with pytest.raises(FileNotFoundError, match=r"no `tree`.*to align, to score"):
+    with pytest.raises(FileNotFoundError, match=r"no `tree`.*to align, to score.*HCLG"):
         ModelFolder.find(folder).require_tree()
+    with pytest.raises(FileNotFoundError, match=r"outputs need none$"):
+        ModelFolder.find(write_files(folder, {"graph/HCLG.fst": None})).require_tree()
 
 
 @pytest.mark.parametrize(

@@ -78,11 +78,22 @@ def test_stereo_gives_the_first_channel_and_a_warning(top):
         assert_is(open_data(top, SCRIPT)["s"], RAMP)
 
 
+@pytest.mark.parametrize("location", ["piped.wav", "cat piped.wav |"])
 @pytest.mark.parametrize("size", [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\0\xf0\xff\x7f"])
-def test_commands_run_once_and_only_if_allowed(top, size):
+def test_a_wav_that_was_written_to_a_pipe_is_read_to_its_end(top, size, location):
     header = (top / "wav/mono.wav").read_bytes()[:44]
     (top / "piped.wav").write_bytes(b"RIFF" + size + header[8:40] + size + RAMP.tobytes())
-    script, segments = "m echo >> runs; cat piped.wav |", "a m 0 0.5\nb m 0.5 1"
+    assert_is(open_data(top, f"m {location}", allow_commands=True)["m"], RAMP)
+
+
+def test_a_wav_that_was_cut_short_gives_a_warning(top):
+    (top / "cut.wav").write_bytes((top / "wav/mono.wav").read_bytes()[: 44 + 6000])
+    with pytest.warns(ChainWarning, match="'m' seems to be cut short.* 16000 bytes.* has 6000"):
+        assert_is(open_data(top, "m cut.wav")["m"], RAMP[:3000])
+
+
+def test_commands_run_once_and_only_if_allowed(top):
+    script, segments = "m echo >> runs; cat wav/mono.wav |", "a m 0 0.5\nb m 0.5 1"
     with pytest.raises(FormatError, match="allow_commands"):
         open_data(top, script, segments)
     data = open_data(top, script, segments, allow_commands=True)

@@ -88,6 +88,10 @@ class Graph:
         return len(stage) > 1 or stage[0] in self.nodes[stage[0]].dependencies
 
     @cached_property
+    def is_recurrent(self) -> bool:
+        return any(map(self.is_recurrence, self.stages))
+
+    @cached_property
     def has_optional_reads(self) -> bool:
         """Whether an output may change when the inputs reach further than they must."""
         return any(node.has_optional_reads for node in self.nodes.values())

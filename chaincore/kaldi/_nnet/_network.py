@@ -118,7 +118,8 @@ class Nnet:
         Args:
             eg: It gives the inputs, and the times of the outputs.
             outputs: The names wanted. By default, those of the eg's supervisions, and the same
-                with "-xent" where the model has it.
+                with "-xent" where the model has it. In a chain2 model, "output" and "output-xent"
+                mean the heads of the eg's language.
 
         Returns:
             For each name, (batch, frames, dim) float32, at the eg's `output_times`.
@@ -126,7 +127,8 @@ class Nnet:
         Raises:
             ValueError: The eg lacks an input or some context, or the model lacks an output.
         """
-        plan, batch, inputs, times = self._planner.for_eg(eg, outputs)
+        nodes = self._planner.nodes_for(eg, outputs)
+        plan, batch, inputs, times = self._planner.for_eg(eg, nodes)
         dims = self._graph.output_dims
         results = {name: np.empty((batch, len(times[name]), dims[name]), "f4") for name in times}
 
@@ -134,7 +136,7 @@ class Nnet:
             return {name: Frames(x.times, x.values[:, group]) for name, x in inputs.items()}
 
         self._groups.fill(results, batch, plan, inputs_of, times, group_frames=_GROUP_FRAMES)
-        return results
+        return {name: results[node] for name, node in nodes.items()}
 
     def compute(
         self,

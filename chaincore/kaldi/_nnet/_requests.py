@@ -1,12 +1,13 @@
 """What a network is given and asked for, in an eg or in a batch of utterances."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from chaincore.kaldi._example import ChainExample
+from chaincore.kaldi._heads import language_of, node_for
 from chaincore.kaldi._nnet._frames import Frames, Times, TimeSet
 from chaincore.kaldi._nnet._graph import Graph
 from chaincore.kaldi._nnet._plan import Plan, make_plan
@@ -84,10 +85,22 @@ class Planner:
         plan = make_plan(self._graph, inputs, dict.fromkeys(outputs, asked))
         return UtteranceRequest(plan, input_times, dict.fromkeys(outputs, output_times))
 
+    def nodes_for(self, eg: ChainExample, names: Iterable[str] | None) -> dict[str, str]:
+        """The output node that each name means, which in a chain2 model has another name.
+
+        names: by default the eg's own outputs, and their "-xent" where the model has it.
+        """
+        heads = self._graph.output_dims
+        node = partial(node_for, heads, language=language_of(eg.key))
+        if names is None:
+            xent_names = (f"{name}-xent" for name in eg.output_times)
+            names = [*eg.output_times, *(name for name in xent_names if node(name) in heads)]
+        return {name: node(name) for name in ([names] if isinstance(names, str) else names)}
+
     def for_eg(self, eg: ChainExample, names: Iterable[str] | None) -> EgRequest:
-        """names: by default the eg's own outputs, and their "-xent" where the model has it."""
+        """The request's outputs are the nodes of `nodes_for`."""
         try:
-            outputs = self._output_times(eg, names)
+            outputs = self._output_times(eg, self.nodes_for(eg, names).values())
             batch = max(map(len, eg.inputs.values()), default=0)
             inputs = {name: self._input(eg, name, batch) for name in self._graph.input_dims}
             input_times = {name: frames.times for name, frames in inputs.items()}
@@ -103,16 +116,15 @@ class Planner:
         )
         return make_plan(self._graph, inputs, outputs)
 
-    def _output_times(self, eg: ChainExample, names: Iterable[str] | None) -> dict[str, Times]:
-        times = {f"{name}-xent": t for name, t in eg.output_times.items()} | dict(eg.output_times)
-        if names is None:
-            names = [*eg.output_times, *(name for name in times if name in self._graph.output_dims)]
+    def _output_times(self, eg: ChainExample, nodes: Iterable[str]) -> dict[str, Times]:
+        by_name = {f"{name}-xent": t for name, t in eg.output_times.items()} | dict(eg.output_times)
+        times = {node: by_name[name] for name, node in self.nodes_for(eg, by_name).items()}
         chosen = {}
-        for name in [names] if isinstance(names, str) else names:
-            self.check_output(name)
-            if name not in times:
-                raise ValueError(f"it has no times for {name!r}, only {list(eg.output_times)}")
-            chosen[name] = np.asarray(times[name], np.int64)
+        for node in nodes:
+            self.check_output(node)
+            if node not in times:
+                raise ValueError(f"it has no times for {node!r}, only {list(eg.output_times)}")
+            chosen[node] = np.asarray(times[node], np.int64)
         return chosen
 
     def _input(self, eg: ChainExample, name: str, batch: int) -> Frames:
