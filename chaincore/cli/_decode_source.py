@@ -61,9 +61,13 @@ class DecoderSource(NamedTuple):
         hclg = self.hclg or folder.hclg
         if hclg is None:
             instead = ", only a lookahead graph, which cannot be used" * bool(folder.lookahead_hcl)
+            other_way = (
+                ", or build a graph from the model's tree with --lexicon and --lm"
+                if folder.tree
+                else "; with no `tree` in the folder, none can be built from a lexicon"
+            )
             raise click.UsageError(
-                f"{folder} has no HCLG.fst{instead}. Name one with --hclg, "
-                "or build a graph from the model's tree with --lexicon and --lm"
+                f"{folder} has no HCLG.fst{instead}. Name one with --hclg{other_way}"
             )
         words = hclg.with_name("words.txt")
         if not words.exists():

@@ -162,6 +162,8 @@ def test_a_kaldi_model_on_audio(lines, decode):
 def test_a_model_with_only_a_lookahead_graph(decode):
     Path("tones/model/graph/HCLG.fst").rename("tones/model/graph/HCLr.fst")
     decode("tones/model out.ark").assert_refused("only a lookahead graph", "--lexicon")
+    Path("tones/model/am/tree").unlink()
+    decode("tones/model out.ark").assert_refused("only a lookahead graph", "no `tree`")
 
 
 @pytest.mark.parametrize(
