@@ -1,0 +1,205 @@
+"""Fine-tunes a Kaldi or Vosk model on transcribed audio, and writes a folder for Vosk.
+
+python examples/fine_tune/train.py MODEL DATA OUT --lexicon lexicon.txt
+"""
+
+import random
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import kaldialign
+import numpy as np
+import torch
+import vosk_folder
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+import chaincore as cc
+from chaincore.decode import Decoder
+from chaincore.kaldi import ChainModel, DataFolder
+from chaincore.prepare import GraphCompiler
+from chaincore.torch import ChainLoss, Nnet3Module
+
+OPTS = cc.ChainOptions(l2_regularize=5e-5, leaky_hmm_coefficient=0.1, xent_regularize=0.1)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Utterance(NamedTuple):
+    data: DataFolder
+    key: str
+
+    @property
+    def audio(self) -> tuple[np.ndarray, int]:
+        return self.data[self.key]
+
+    @property
+    def text(self) -> str:
+        return self.data.transcripts[self.key]
+
+
+class Example(NamedTuple):
+    features: Tensor  # (frames, dim)
+    ivectors: Tensor | None  # (rows, dim): the estimate after each ten frames
+    text: str
+
+
+def transcribed(folder: Path, allow_commands: bool) -> list[Utterance]:
+    data = DataFolder(folder, allow_commands=allow_commands)
+    if not (keys := [key for key in data if key in data.transcripts]):
+        raise click.UsageError(f"no utterance of {folder} is in its file `text`")
+    return [Utterance(data, key) for key in keys]
+
+
+def example_of(utterance: Utterance, model: ChainModel) -> Example:
+    features = model.features(*utterance.audio)
+    if len(features) == 0:
+        raise click.ClickException(f"{utterance.key} is shorter than one frame")
+    takes_ivectors = "ivector" in model.nnet.input_dims
+    ivectors = torch.tensor(model.ivectors(features)) if takes_ivectors else None
+    return Example(torch.tensor(model.apply_cmvn(features)), ivectors, utterance.text)
+
+
+def train(
+    module: Nnet3Module,
+    graphs: GraphCompiler,
+    examples: list[Example],
+    *,
+    epochs: int,
+    batch_size: int,
+    learning_rate: float,
+) -> None:
+    criterion = ChainLoss(OPTS, graphs.denominator)
+    optimizer = torch.optim.Adam(module.parameters(), learning_rate)
+    # Utterances of like length go together, so that little is padding.
+    examples = sorted(examples, key=lambda example: len(example.features))
+    batches = [examples[i : i + batch_size] for i in range(0, len(examples), batch_size)]
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, epochs * len(batches))
+
+    for epoch in range(epochs):
+        objective = frames = 0.0
+        for batch in random.sample(batches, len(batches)):
+            features, online, texts = zip(*batch, strict=True)
+            lengths = torch.tensor([len(rows) for rows in features])
+            # A decoder's i-vector changes as the speech goes on, so train with all its stages.
+            ivectors = None if online[0] is None else torch.stack([*map(random.choice, online)])
+            outputs = module(pad_sequence(features, batch_first=True), ivectors, lengths)
+
+            sup = graphs.supervision(texts, -(-lengths // module.frame_subsampling_factor))
+            xent = outputs.get("output-xent")
+            loss, details = criterion(outputs["output"], sup, xent, return_details=True)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+            module.constrain_orthonormal()
+            objective, frames = objective + details.tot_like, frames + details.tot_weight
+        click.echo(f"epoch {epoch + 1}: objective {objective / frames:.4f} in training")
+
+
+def report(label: str, folder: Path, graphs: GraphCompiler, utterances: list[Utterance]) -> None:
+    """Scores the folder's own files, with online i-vectors, as a decoder would run them."""
+    model, graph = ChainModel.load(folder), folder / "graph"
+    if (graph / "HCLG.fst").exists():
+        decoder = Decoder.from_kaldi(
+            model.transition_model, graph / "HCLG.fst", graph / "words.txt"
+        )
+    else:  # Vosk's small models compose their graph as they decode
+        decoder, label = Decoder(graphs), f"{label}, with no language model"
+    scorer, errors, words = cc.ChainScorer(OPTS, graphs.denominator), 0, 0
+    for utterance in utterances:
+        output, reference = model.outputs(*utterance.audio)[None], utterance.text.split()
+        scorer.add(graphs.supervision([utterance.text], [output.shape[1]]), output)
+        errors += kaldialign.edit_distance(reference, decoder(output)[0].words)["total"]
+        words += len(reference)
+    objective = scorer.totals["output"].log_prob
+    click.echo(
+        f"{label}: held-out objective {objective:.4f},"
+        f" WER {errors / max(words, 1):.1%} ({errors} errors in {words} words)"
+    )
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("model_folder", metavar="MODEL", type=FOLDER)
+@click.argument("data", type=FOLDER)
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option("--lexicon", type=FILE, required=True, help="Pronunciations, in the model's phones.")
+@click.option("--held-out", type=FOLDER, help="A data folder to score. By default a tenth of DATA.")
+@click.option("--oov", help="The word of the lexicon that stands in for those that it lacks.")
+@click.option("--allow-commands", is_flag=True, help="Run the shell commands in wav.scp.")
+@click.option("--graph", type=FOLDER, help="The folder of a Kaldi model's HCLG.fst.")
+@click.option("--extractor", type=FOLDER, help="A Kaldi model's i-vector extractor.")
+@click.option("--mfcc-config", type=FILE, help="The options of a Kaldi model's features.")
+@click.option("--epochs", default=8, type=click.IntRange(1), help="Passes over DATA.")
+@click.option("--batch-size", default=4, type=click.IntRange(1), help="Utterances in a step.")
+@click.option("--learning-rate", default=5e-4, help="Adam's at first. It falls to a tenth.")
+@click.option("--seed", default=0, help="For the order of training, and the held-out tenth.")
+def main(
+    model_folder: Path,
+    data: Path,
+    out: Path,
+    lexicon: Path,
+    held_out: Path | None,
+    oov: str | None,
+    allow_commands: bool,
+    graph: Path | None,
+    extractor: Path | None,
+    mfcc_config: Path | None,
+    seed: int,
+    **training: float,
+) -> None:
+    """Fine-tune MODEL on the data folder DATA, and write the new folder OUT in Vosk's layout.
+
+    MODEL is a Vosk model, or the folder of a Kaldi chain model's final.mdl and tree.
+    """
+    if out.exists() or model_folder.resolve() in out.resolve().parents:
+        raise click.UsageError(f"{out} must be a new folder, outside {model_folder}")
+    random.seed(seed)
+    utterances = transcribed(data, allow_commands)
+    random.shuffle(utterances)
+    if held_out:
+        tested = transcribed(held_out, allow_commands)
+    else:
+        tested = [utterances.pop() for _ in range(-(-len(utterances) // 10))]
+    if not utterances:
+        raise click.UsageError(f"{data} has one utterance, so give --held-out")
+
+    model = ChainModel.load(model_folder, extractor=extractor, mfcc_config=mfcc_config)
+    # As in Kaldi, the phone LM sees all the text, so that the held-out objective is at most 0.
+    graphs = GraphCompiler.from_kaldi(model_folder, lexicon, oov=oov)
+    graphs = graphs.reestimate([utterance.text for utterance in utterances + tested])
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        draft = Path(scratch, "model")
+        if vosk_folder.is_vosk(model_folder):
+            vosk_folder.copy_vosk_model(model_folder, draft)
+        else:
+            vosk_folder.convert_kaldi_model(
+                model_folder,
+                draft,
+                model,
+                graph=graph,
+                extractor=extractor,
+                mfcc_config=mfcc_config,
+            )
+            vosk_folder.check_same_features(model, draft, *tested[0].audio)
+        report("before", draft, graphs, tested)
+
+        module = Nnet3Module(model.nnet, frame_subsampling_factor=model.frame_subsampling_factor)
+        if torch.cuda.is_available() and cc.build_info()["cuda"]:
+            module.cuda()
+        train(module, graphs, [example_of(u, model) for u in utterances], **training)
+        module.write(draft / "am/final.mdl")
+
+        report("after", draft, graphs, tested)
+        draft.rename(out)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"Error: {error}") from None
