@@ -117,7 +117,7 @@ SAMPLES = {
 if __name__ == "__main__":
     os.chdir(DEMO)
     # So that files are named by relative paths.
-    with mock.patch.object(Path, "cwd", Path), mock.patch("os.getcwd", lambda: "."):
+    with mock.patch.object(Path, "cwd", Path), mock.patch("os.getcwd", return_value="."):
         for name, make in SAMPLES.items():
             contents = pickle.dumps(make(), protocol=4)
             with contextlib.suppress(FileExistsError), (STORED / f"{name}.pickle").open("xb") as f:
