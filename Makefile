@@ -20,8 +20,10 @@ NATIVE_SOURCES := CMakeLists.txt $(shell find cmake include src -type f) \
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
+# setuptools warns of every editable install, as a mere notice.
 .venv/.installed: .venv/.group-build $(NATIVE_SOURCES)
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	PYTHONWARNINGS='ignore:Editable installation' \
+		$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
 	touch $@
 
 build: .venv/.installed

@@ -146,7 +146,7 @@ def _assumed_frame_shift(folder: str, options: dict[str, Any]) -> float | None:
     """For stored outputs. It is told, since they may have been computed without subsampling."""
     with suppress(ValueError, OSError, ImportError):  # aligning them needs only a part of the model
         parts = {name: options[name] for name in ("extractor", "mfcc_config")}
-        seconds = ChainModel.load(folder, **parts).frame_shift
+        seconds: float = ChainModel.load(folder, **parts).frame_shift
         tell("note", f"taking the model's {seconds:g} s a row; --frame-shift gives another")
         return seconds
     return None

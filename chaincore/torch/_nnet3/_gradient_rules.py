@@ -32,7 +32,8 @@ class Clipping:
 
     def __call__(self, gradient: Tensor, times: Times) -> Tensor:
         if self.by_norm:
-            return gradient / (gradient.norm(dim=2, keepdim=True) / self.threshold).clamp(min=1)
+            norms: Tensor = gradient.norm(dim=2, keepdim=True)
+            return gradient / (norms / self.threshold).clamp(min=1)
         return gradient.clamp(-self.threshold, self.threshold)
 
 
@@ -53,10 +54,9 @@ class Truncation:
         )
         crosses = own // interval != (own - self.recurrence_interval) // interval
         norms = gradient.norm(dim=2)
-        scales = (self.clipping_threshold / norms).clamp(max=1)
-        return (
-            gradient * scales.masked_fill(crosses & (norms > self.zeroing_threshold), 0)[..., None]
-        )
+        scales: Tensor = (self.clipping_threshold / norms).clamp(max=1)
+        is_dropped = crosses & (norms > self.zeroing_threshold)
+        return gradient * scales.masked_fill(is_dropped, 0)[..., None]
 
 
 Rule = Scaling | Clipping | Truncation

@@ -43,7 +43,7 @@ class Utterances:
         batch, frames, _ = self._features.shape
         rows = np.minimum(times[:, None], self._lengths - 1).clip(min=0) + frames * np.arange(batch)
         values = self._ops.take(self._features.flatten(0, 1), rows.ravel(), 0)
-        values = values.unflatten(0, rows.shape)
+        values = torch.unflatten(values, 0, rows.shape)
         if not self._lengths.all():  # padding may hold anything, and NaN would spoil the gradients
             values = self._ops.where(self._lengths[:, None] > 0, values, 0)
         inputs = {"input": Frames(times, values)}
