@@ -99,7 +99,7 @@ def draw(curves: Curves) -> Any:
         panel.grid(alpha=0.3)
         panel.legend(loc="lower right")
     panels[-1].set_xlabel("iteration")
-    panels[-1].xaxis.get_major_locator().set_params(integer=True)
+    panels[-1].xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     return figure
 
 
