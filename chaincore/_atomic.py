@@ -29,7 +29,7 @@ class Outputs:
 
     def __init__(self, streams: ExitStack, resources: ExitStack) -> None:
         self.streams = streams  # closed first: if one of them fails, no file changes
-        self._resources = resources
+        self.resources = resources  # closed last
         self.drafts: list[Draft] = []
 
     def open(self, path: FileName, *, follow_link: bool = True) -> BinaryIO:
@@ -39,7 +39,7 @@ class Outputs:
             if not follow_link and Path(name).is_symlink():
                 file = self._draft(name, Path(name).absolute())
             elif is_written_in_place(name):
-                file = self._resources.enter_context(_open_in_place(name))
+                file = self.resources.enter_context(_open_in_place(name))
             else:
                 check_writable(name)
                 file = self._draft(name, Path(os.path.realpath(name)))
@@ -50,7 +50,7 @@ class Outputs:
         return self.streams.enter_context(_closed_after(io.BufferedWriter(_Sink(name, write))))
 
     def _draft(self, name: str, target: Path) -> io.FileIO:
-        self.drafts.append(Draft(name, target, self._resources))
+        self.drafts.append(Draft(name, target, self.resources))
         return self.drafts[-1].file
 
 

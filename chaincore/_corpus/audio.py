@@ -51,7 +51,8 @@ class AudioEntry:
 
     def load(self) -> Utterance:
         [outputs] = self.compute([self.recordings.model._head])
-        return Utterance(self.key, outputs, *self.recordings.data.origin(self.key))
+        span = self.recordings.data._spans[self.key]
+        return Utterance(self.key, outputs, span.recording, span.start, span.channel or 0)
 
     def compute(self, heads: list[str]) -> list[Floats]:
         """(frames, pdfs) for each of the network's outputs that is named."""

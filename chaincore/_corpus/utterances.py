@@ -22,6 +22,7 @@ class Utterance:
     outputs: NDArray[Any]  # (frames, pdfs)
     recording: str  # the key, unless the utterance is a segment of a longer recording
     offset: float = 0.0  # seconds from the recording's start
+    channel: int = 0  # of the recording
 
 
 class Entry(Protocol):

@@ -38,7 +38,7 @@ class Destinations(NamedTuple):
             )
         if self._is_folder:
             self._check_textgrids(keys)
-        elif self.output.endswith("/") and not is_output_command(self.output):
+        elif self._names_a_folder:
             raise click.UsageError(f"{self.output} is a folder, which needs --format textgrid")
 
     def files(self, keys: Collection[str]) -> list[Name]:
@@ -79,6 +79,12 @@ class Destinations(NamedTuple):
     def _is_folder(self) -> bool:
         is_file = self.output == "-" or is_output_command(self.output) or self._ending == "textgrid"
         return self._format == "textgrid" and not is_file
+
+    @property
+    def _names_a_folder(self) -> bool:
+        if self.output == "-" or is_output_command(self.output):
+            return False
+        return self.output.endswith("/") or Path(self.output).is_dir()
 
     @property
     def _ending(self) -> str:

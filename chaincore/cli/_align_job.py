@@ -28,6 +28,7 @@ class Interval(NamedTuple):
 class TimedUtterance:
     key: str
     recording: str
+    channel: int
     start: float
     end: float
     frames: int
@@ -87,6 +88,7 @@ class AlignJob:
         return TimedUtterance(
             key=utterance.key,
             recording=utterance.recording,
+            channel=utterance.channel,
             start=seconds(0),
             end=seconds(frames),
             frames=frames,

@@ -27,17 +27,17 @@ class Report:
 
 
 class Ctm(Report):
-    """Lines of `RECORDING CHANNEL START DURATION LABEL CONFIDENCE`."""
+    """Lines of `RECORDING CHANNEL START DURATION LABEL CONFIDENCE`. Channels count from 1."""
 
     def __init__(self, file: BinaryIO, *, phones: bool) -> None:
         self._file, self._phones = file, phones
 
     def add(self, utterance: TimedUtterance) -> None:
-        recording = _one_field(utterance.recording)
+        source = f"{_one_field(utterance.recording)} {utterance.channel + 1}"
         for label, start, end, confidence in utterance.phones if self._phones else utterance.words:
             start, end = round(start, 3), round(end, 3)  # so that no two overlap once printed
             fields = f"{start:.3f} {end - start:.3f} {_one_field(label)} {confidence:.3f}"
-            self._file.write(_encoded(f"{recording} 1 {fields}\n"))
+            self._file.write(_encoded(f"{source} {fields}\n"))
 
 
 class Json(Report):
@@ -92,17 +92,18 @@ class TextGrids(Report):
     """
 
     def __init__(self, outputs: Outputs, folder: Path) -> None:
-        self._folder = folder
+        self._outputs, self._folder = outputs, folder
         self._sizes: dict[str, int] = {}
         nearest = next(filter(Path.exists, (folder, *folder.parents)))
         with blaming(str(folder)):
-            self._waiting = outputs.streams.enter_context(TemporaryFile(dir=nearest))  # noqa: SIM115
+            self._waiting = outputs.resources.enter_context(TemporaryFile(dir=nearest))  # noqa: SIM115
 
     def add(self, utterance: TimedUtterance) -> None:
         with blaming(str(self._folder)):
             self._sizes[utterance.key] = self._waiting.write(_textgrid(utterance))
 
     def finish(self, failures: Mapping[str, Failure]) -> None:
+        self._outputs.streams.close()  # the other reports' last writes may yet fail
         with signals_postponed():
             self._waiting.seek(0)
             self._folder.mkdir(parents=True, exist_ok=True)

@@ -142,6 +142,7 @@ def test_nothing_is_replaced_if_nothing_aligns(align):
         ("--wildcard=", "wildcard: "),
         ("--picture=nowhere/a.png", "nowhere/a.png"),
         ("-o grids/", "--format textgrid"),
+        ("-o .", "--format textgrid"),
         ("-o text --format=textgrid", "Not a directory"),
         ("misspelled.npz", "misspelled.npz"),
     ],
@@ -163,6 +164,12 @@ def test_a_run_that_fails_changes_no_textgrid(align):
         grid = Path(f"grids/{key}.TextGrid").read_text()
         assert grid.startswith("File type")
         assert (grid.count("File type"), grid.count(f'"{word}"')) == (1, 1)
+
+
+@pytest.mark.parametrize("rows", ["/dev/full", "| cat >/dev/null; false"])
+def test_no_textgrid_appears_if_another_report_fails_at_its_end(align, rows):
+    assert align("--format=textgrid", "--output=grids", f"--per-sequence={rows}").status == 1
+    assert not Path("grids").exists()
 
 
 def test_a_key_that_can_name_no_textgrid_is_refused_at_once(align):

@@ -57,6 +57,20 @@ def test_segments_are_timed_in_their_recording_and_missing_audio_is_named(align)
     assert [float(line[2]) for line in lines] == pytest.approx(expected, abs=0.031)
 
 
+def test_the_two_sides_of_a_call_keep_their_channels(align):
+    soundfile = pytest.importorskip("soundfile")
+    data = kaldi.DataFolder("tones/data")
+    (first, rate), (second, _) = data["utt1"], data["utt3"]
+    Path("data").mkdir()
+    soundfile.write("call.wav", np.stack([first, second[: len(first)]], axis=1), rate)
+    Path("data/wav.scp").write_text("call call.wav\n")
+    Path("data/segments").write_text("a call 0 -1 0\nb call 0 -1 1\n")
+    Path("data/text").write_text("a go left stop\nb down stop go\n")
+    lines = [line.split() for line in align("data").out.splitlines()]
+    assert [line[:2] for line in lines] == [["call", "1"]] * 3 + [["call", "2"]] * 3
+    assert min(float(line[5]) for line in lines) > 0.9
+
+
 def test_stored_outputs_have_the_models_frame_shift_unless_another_is_given(align):
     model, data = kaldi.ChainModel.load("tones/model"), kaldi.DataFolder("tones/data")
     np.savez("stored.npz", **{key: model.outputs(*data[key]) for key in data})
