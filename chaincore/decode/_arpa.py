@@ -23,6 +23,13 @@ _COST_OF_LOG10 = -math.log(10)
 _LARGEST_LOG10 = 1000.0  # sums of larger costs would lose the others' digits
 _COUNT = re.compile(r"ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,18})")
 _FIELD = re.compile(r"[^ \t]+")  # a word may hold other kinds of space
+# How other formats begin. IRSTLM's iARPA goes on just like ARPA, but holds other numbers.
+_OTHER_FORMATS = {
+    "mmap lm http": "KenLM's binary format; give the ARPA file it was made from",
+    "iARPA": "IRSTLM's intermediate format; `compile-lm --text=yes` makes an ARPA file of it",
+    "qARPA": "IRSTLM's quantized format; give the ARPA file it was made from",
+    "blmt ": "IRSTLM's binary format; `compile-lm --text=yes` makes an ARPA file of it",
+}
 
 
 @dataclass
@@ -79,13 +86,13 @@ def _skip_to_data(path: FileName, lines: Iterator[tuple[int, str]]) -> None:
         for _, line in lines:
             if line == "\\data\\":
                 return
-            if line.startswith("mmap lm http"):
+            if start := next(filter(line.startswith, _OTHER_FORMATS), None):
                 break
         else:
             raise FormatError(f"{path} has no \\data\\ line")
     except FormatError as error:
         raise FormatError(f"expected a language model in the ARPA format: {error}") from None
-    raise FormatError(f"{path} is in KenLM's binary format; give the ARPA file it was made from")
+    raise FormatError(f"{path} is in {_OTHER_FORMATS[start]}")
 
 
 class _Reader:

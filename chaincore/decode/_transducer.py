@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from chaincore import _core
 from chaincore._arrays import Floats, Ints
 from chaincore._errors import FormatError
-from chaincore._fst_source import binary_form
 from chaincore.prepare._openfst import OpenFst, kaldifst
 
 EPSILON = 0
@@ -89,10 +88,6 @@ def parse_transducer(contents: bytes) -> Transducer:
     for offset in range(3):
         is_arc[state_starts + offset] = False
     return Transducer(start, sources, words[is_arc].view(ARC), final_costs)
-
-
-def from_openfst(graph: OpenFst) -> Transducer:
-    return parse_transducer(binary_form(graph))
 
 
 def to_openfst(transducer: Transducer) -> OpenFst:
