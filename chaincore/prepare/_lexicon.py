@@ -1,7 +1,7 @@
 """A lexicon as users write it, brought to one form."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from chaincore.prepare._lexicon_file import read_lexicon
@@ -44,6 +44,18 @@ def as_lexicon(lexicon: LexiconLike) -> Lexicon:
         for phones, probability in found:
             probabilities[phones] = max(probability, probabilities.get(phones, 0))
     return {word: _in_order(merged[word]) for word in sorted(merged, key=symbol_order)}
+
+
+def with_ids(lexicon: Lexicon, phones: Collection[Symbol]) -> Lexicon:
+    """A file can hold ids only as text: "7" becomes 7, if all the `phones` are ids."""
+    ids = {str(phone): phone for phone in phones if isinstance(phone, int)}
+    if len(ids) < len(phones):
+        return lexicon
+
+    def as_ids(way: tuple[Symbol, ...]) -> Pronunciation:
+        return Pronunciation((ids.get(str(phone), phone) for phone in way), probability_of(way))
+
+    return as_lexicon({word: list(map(as_ids, ways)) for word, ways in lexicon.items()})
 
 
 def _in_order(probabilities: dict[tuple[Symbol, ...], float]) -> list[tuple[Symbol, ...]]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from chaincore.prepare._characters import CharacterSet
-from chaincore.prepare._lexicon import Lexicon, LexiconLike, as_lexicon
+from chaincore.prepare._lexicon import Lexicon, LexiconLike, as_lexicon, with_ids
 from chaincore.prepare._pronunciation import shares
 from chaincore.prepare._symbols import Symbol, as_word, base_word
 from chaincore.prepare._transcripts import Transcript, Word, join_phrases, split_words
@@ -54,7 +54,7 @@ class Speller:
 
     def with_lexicon(self, lexicon: LexiconLike) -> "Speller":
         """The same phones and separators, for other words. `oov` stays if it is one of them."""
-        entries = as_lexicon(lexicon)
+        entries = with_ids(as_lexicon(lexicon), self.phones)
         boundary = self.word_boundary
         if boundary not in self._labels or any(
             boundary in phones for ways in entries.values() for phones in ways

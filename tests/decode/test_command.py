@@ -135,6 +135,14 @@ def test_a_vocabulary_of_another_case(decode):
     assert decode("vocab.json u.npy --lm lm.arpa").out == "u the sat\n"
 
 
+def test_a_lexicon_file_spells_in_token_ids(decode):
+    GraphCompiler.estimate([[2, 3, 10]], topology="ctc").save("ids")
+    Path("lexicon").write_text("cat 1.0 2 3\ncat 0.25 10 2\ndog 1.0 3\n")
+    np.save("u.npy", np.where(np.eye(11)[[10, 0, 2, 3]], 0, -30.0))
+    assert decode("ids u.npy --lexicon lexicon --per-sequence rows.csv").out == "u cat dog\n"
+    assert float(rows_of("rows.csv")["u"]["logprob"]) == pytest.approx(np.log(0.25 / 4), abs=2e-4)
+
+
 def test_jobs(decode):
     pytest.importorskip("distributed")
     for key, output in OUTPUTS.items():
