@@ -125,12 +125,14 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def main(
     train_folder, valid_folder, exp, lm, encoder_name, layers, cache, device, epochs, seed, **setup
 ):
+    is_ctc = setup["topology"] == "ctc"
+    if not (is_ctc or lm or setup["lexicon"]):  # only CTC's graphs have a token for the space
+        raise click.UsageError("give --lexicon or --lm, or else nothing tells where a word ends")
     torch.manual_seed(seed)
     # As in Kaldi, the commands in a wav.scp are run.
     train_data, valid_data = (
         DataFolder(f, allow_commands=True) for f in (train_folder, valid_folder)
     )
-    is_ctc = setup["topology"] == "ctc"
     if is_ctc or setup["context"] == "monophone":
         del setup["min_biphone_count"]
     silence = None if is_ctc else "SIL"  # CTC's blank serves for pauses

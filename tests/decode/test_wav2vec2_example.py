@@ -4,6 +4,7 @@ import importlib
 import re
 import runpy
 
+import click
 import numpy as np
 import pytest
 
@@ -33,3 +34,12 @@ def test_the_example_learns_and_decodes(topology, chaincore, monkeypatch, capfd)
     assert "WER 0.00% (0 of 15 words)" in printed
     run = chaincore("decode", "exp/decoder", "exp/valid.ark", "--text", "tones/data/text")
     assert "%WER 0.00 [ 0 / 15," in run.err
+
+
+def test_characters_that_could_make_no_words_are_refused(tmp_path, monkeypatch):
+    for module in ("torch", "soxr", "kaldialign"):
+        pytest.importorskip(module)
+    monkeypatch.syspath_prepend(EXAMPLE)
+    main = runpy.run_path(str(EXAMPLE / "train.py"))["main"]
+    with pytest.raises(click.UsageError, match="--lexicon or --lm"):
+        main([str(tmp_path)] * 3, standalone_mode=False)
