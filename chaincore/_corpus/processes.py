@@ -39,13 +39,23 @@ def map_in_processes(
             yield from map(function, everything)
         return
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start, (function,))
-    running: deque[tuple[Future[_Result], int]] = deque()
+    running: deque[tuple[Future[tuple[_Result, list[Any]]], int]] = deque()
+    told: set[str] = set()
+
+    def take_oldest() -> _Result:
+        result, messages = running.popleft()[0].result()
+        for message in messages:
+            if str(message) not in told:  # every process may have come upon the same thing
+                told.add(str(message))
+                warnings.warn(message, stacklevel=1)
+        return result
+
     try:
         for item in everything:
             size = size_of(item)
             room = _MOST_BYTES - size
             while running and (len(running) > _AHEAD * count or sum(n for _, n in running) > room):
-                yield running.popleft()[0].result()
+                yield take_oldest()
             if size > _MOST_BYTES:  # nothing could run beside it, and sending it would copy it
                 yield function(item)
                 continue
@@ -54,7 +64,7 @@ def map_in_processes(
                 warnings.filterwarnings("ignore", ".*fork")
                 running.append((pool.submit(_call, item), size))
         while running:
-            yield running.popleft()[0].result()
+            yield take_oldest()
     except BrokenProcessPool:
         raise ChildProcessError(
             "a worker process died; if memory ran out, give a smaller --num-threads"
@@ -94,5 +104,7 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _call(item: Any) -> Any:
-    return _function(item)
+def _call(item: Any) -> tuple[Any, list[Any]]:
+    """The result, and the warnings for the parent to give."""
+    with warnings.catch_warnings(record=True) as caught:
+        return _function(item), [warning.message for warning in caught]

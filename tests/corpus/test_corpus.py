@@ -2,6 +2,7 @@
 
 import os
 import signal
+import warnings
 
 import numpy as np
 import pytest
@@ -60,6 +61,15 @@ def test_large_items_are_not_read_far_ahead(monkeypatch):
     for done, size in enumerate(results):
         assert size == sizes[done]
         assert sum(read[done:-1]) <= 100  # the last one that was read is still waiting
+
+
+def test_the_workers_warnings_reach_the_caller_once_each():
+    def warn(item):
+        warnings.warn(f"kind {item % 2}", cc.ChainWarning, stacklevel=1)
+
+    with pytest.warns(cc.ChainWarning) as caught:
+        list(processes.map_in_processes(warn, range(20), 2))
+    assert [str(each.message) for each in caught] == ["kind 0", "kind 1"]
 
 
 def test_the_largest_outputs_are_not_copied_to_a_worker(table, monkeypatch):
