@@ -3,6 +3,8 @@
 import copy
 import io
 import pickle
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from torch.testing import assert_close
 
 from chaincore import kaldi
 from chaincore.torch import Nnet3Module
+from tests.cli.test_chain2 import write_model
 from tests.kaldi import tones
 from tests.nnet import models, sequence_models
 from tests.training import DEMO
@@ -174,6 +177,25 @@ def test_outputs_chooses_the_heads():
     module, batch = load(), ragged(13)
     assert list(module(*batch)) == ["output", "output-xent"]
     assert_close(module(*batch, outputs=["output"]), {"output": module(*batch)["output"]})
+
+
+@pytest.mark.parametrize(
+    ("query", "heads", "dummies"),
+    [
+        ("", ("output-default", "output-default-xent"), ("output", "output-xent")),
+        ("?lang=default", ("output", "output-default-xent"), ("output-dummy", "output-xent")),
+        ("?lang=fr", ("output-fr", "output-fr-xent"), ("output", "output-xent")),
+    ],
+)
+def test_a_chain2_model_gives_its_trained_heads(tmp_path, monkeypatch, query, heads, dummies):
+    monkeypatch.chdir(tmp_path)
+    shutil.copyfile(DEMO / "final.mdl", "final.mdl")
+    write_model(*heads, dummies)
+    module, plain, batch = load("final.mdl"), load(), ragged(13)
+    eg = next(kaldi.read_egs(DEMO / "egs.ark"))
+    assert_close(module(replace(eg, key=eg.key + query)), plain(eg), rtol=0, atol=0)
+    outputs, names = module(*batch), heads if query == "?lang=fr" else ("output", "output-xent")
+    assert_close([outputs[name] for name in names], list(plain(*batch).values()), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

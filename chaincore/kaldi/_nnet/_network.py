@@ -127,8 +127,7 @@ class Nnet:
         Raises:
             ValueError: The eg lacks an input or some context, or the model lacks an output.
         """
-        nodes = self._planner.nodes_for(eg, outputs)
-        plan, batch, inputs, times = self._planner.for_eg(eg, nodes)
+        plan, batch, inputs, times, nodes = self._planner.for_eg(eg, outputs)
         dims = self._graph.output_dims
         results = {name: np.empty((batch, len(times[name]), dims[name]), "f4") for name in times}
 

@@ -1,7 +1,7 @@
 """What a network is given and asked for, in an eg or in a batch of utterances."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,8 @@ class EgRequest(NamedTuple):
     plan: Plan
     batch: int
     inputs: dict[str, Frames]  # in NumPy
-    outputs: dict[str, Times]
+    outputs: dict[str, Times]  # by node
+    nodes: dict[str, str]  # the output node of each name that was asked for
 
 
 class UtteranceRequest(NamedTuple):
@@ -85,29 +86,22 @@ class Planner:
         plan = make_plan(self._graph, inputs, dict.fromkeys(outputs, asked))
         return UtteranceRequest(plan, input_times, dict.fromkeys(outputs, output_times))
 
-    def nodes_for(self, eg: ChainExample, names: Iterable[str] | None) -> dict[str, str]:
-        """The output node that each name means, which in a chain2 model has another name.
-
-        names: by default the eg's own outputs, and their "-xent" where the model has it.
-        """
-        heads = self._graph.output_dims
-        node = partial(node_for, heads, language=language_of(eg.key))
-        if names is None:
-            xent_names = (f"{name}-xent" for name in eg.output_times)
-            names = [*eg.output_times, *(name for name in xent_names if node(name) in heads)]
-        return {name: node(name) for name in ([names] if isinstance(names, str) else names)}
+    def nodes_for(self, names: Iterable[str], language: str | None = None) -> dict[str, str]:
+        """The output node that each name means, which in a chain2 model has another name."""
+        listed = [names] if isinstance(names, str) else names
+        return {name: node_for(self._graph.output_dims, name, language) for name in listed}
 
     def for_eg(self, eg: ChainExample, names: Iterable[str] | None) -> EgRequest:
-        """The request's outputs are the nodes of `nodes_for`."""
+        """names: by default the eg's own outputs, and their "-xent" where the model has it."""
         try:
-            outputs = self._output_times(eg, self.nodes_for(eg, names).values())
+            nodes, outputs = self._outputs(eg, names)
             batch = max(map(len, eg.inputs.values()), default=0)
             inputs = {name: self._input(eg, name, batch) for name in self._graph.input_dims}
             input_times = {name: frames.times for name, frames in inputs.items()}
             plan = self._for_times(_key(input_times), _key(outputs))
         except ValueError as error:
             raise ValueError(f"eg {eg.key!r}: {error}") from None
-        return EgRequest(plan, batch, inputs, outputs)
+        return EgRequest(plan, batch, inputs, outputs, nodes)
 
     def _plan_for_times(self, *keys: _TimesKey) -> Plan:
         inputs, outputs = (
@@ -116,16 +110,22 @@ class Planner:
         )
         return make_plan(self._graph, inputs, outputs)
 
-    def _output_times(self, eg: ChainExample, nodes: Iterable[str]) -> dict[str, Times]:
+    def _outputs(
+        self, eg: ChainExample, names: Iterable[str] | None
+    ) -> tuple[dict[str, str], dict[str, Times]]:
+        """The node of each name, and the times of each node."""
+        language, heads = language_of(eg.key), self._graph.output_dims
         by_name = {f"{name}-xent": t for name, t in eg.output_times.items()} | dict(eg.output_times)
-        times = {node: by_name[name] for name, node in self.nodes_for(eg, by_name).items()}
-        chosen = {}
-        for node in nodes:
+        offered = self.nodes_for(by_name, language)
+        if names is None:
+            names = [*eg.output_times, *(name for name, node in offered.items() if node in heads)]
+        nodes = self.nodes_for(names, language)
+        times = {node: by_name[name] for name, node in offered.items()}
+        for node in nodes.values():
             self.check_output(node)
             if node not in times:
                 raise ValueError(f"it has no times for {node!r}, only {list(eg.output_times)}")
-            chosen[node] = np.asarray(times[node], np.int64)
-        return chosen
+        return nodes, {node: np.asarray(times[node], np.int64) for node in nodes.values()}
 
     def _input(self, eg: ChainExample, name: str, batch: int) -> Frames:
         """An input that the eg lacks has no frames."""

@@ -83,7 +83,8 @@ class Nnet3Module(torch.nn.Module):
             ivectors: (batch, dim), if the model takes i-vectors.
             lengths: (batch,), in frames of `features`. By default each has all the frames.
             outputs: The names wanted. By default all the model's, or for an eg those of its
-                supervisions and their "-xent".
+                supervisions and their "-xent". In a chain2 model, "output" and "output-xent" mean
+                the heads of the eg's language, or else of the language "default".
 
         Returns:
             For each name, (batch, ceil(frames / frame_subsampling_factor), dim). An utterance has

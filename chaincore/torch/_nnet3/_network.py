@@ -43,16 +43,18 @@ class Runner:
     ops: TorchOps
 
     def on_eg(self, eg: ChainExample, names: Iterable[str] | None) -> dict[str, Tensor]:
-        plan, batch, arrays, times = self.planner.for_eg(eg, names)
+        plan, batch, arrays, times, nodes = self.planner.for_eg(eg, names)
         inputs = {
             name: Frames(frames.times, self.ops.from_numpy(frames.values).to(self.ops.dtype))
             for name, frames in arrays.items()
         }
-        return self._run(plan, batch, inputs, times)
+        outputs = self._run(plan, batch, inputs, times)
+        return {name: outputs[node] for name, node in nodes.items()}
 
     def on_utterances(self, batch: Utterances, names: Iterable[str] | None) -> dict[str, Tensor]:
         dims, lengths = self.graph.output_dims, tuple(batch.output_lengths.tolist())
-        chosen = list(dims if names is None else [names] if isinstance(names, str) else names)
+        nodes = self.planner.nodes_for(dims if names is None else names)
+        chosen = dict.fromkeys(nodes.values())
         # A recurrent layer starts where its input does, so an output would change if it had the
         # context of another. Those that need the same context run together.
         groups: dict[Context, list[str]] = {}
@@ -65,7 +67,7 @@ class Runner:
             request = self.planner.for_utterances(lengths, tuple(group), batch.subsampling, context)
             inputs = batch.inputs(request.input_times)
             outputs |= self._run(request.plan, len(lengths), inputs, request.outputs)
-        return {name: batch.padded(output) for name, output in outputs.items()}
+        return {name: batch.padded(outputs[node]) for name, node in nodes.items()}
 
     def _run(
         self, plan: Plan, batch: int, inputs: Mapping[str, Frames], times: Mapping[str, Times]
