@@ -52,3 +52,17 @@ def as_lengths(lengths: ArrayLike) -> Ints:
     if converted.min(initial=0) < 0:
         raise ValueError(f"lengths[{converted.argmin()}] is {converted.min()}, which is negative")
     return read_only(converted)
+
+
+def lengths_within(lengths: ArrayLike | None, name: str, batch: int, frames: int) -> Ints:
+    """Lengths that fit the padded array called `name`. None means that nothing is padding."""
+    if lengths is None:
+        return np.full(batch, frames, np.int32)
+    counts = as_lengths(lengths)
+    if len(counts) != batch:
+        raise ValueError(f"lengths has {len(counts)} values, but {name} has {batch} sequences")
+    if counts.max(initial=0) > frames:
+        raise ValueError(
+            f"lengths[{counts.argmax()}] is {counts.max()}, but {name} has {frames} frames"
+        )
+    return counts

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from chaincore._arrays import Floats, Ints, as_lengths
+from chaincore._arrays import Floats, as_lengths, lengths_within
 from chaincore._batch import Batch
 from chaincore._checks import check_type
 from chaincore._pickling import State, contents_of, with_version
@@ -153,7 +153,7 @@ class Decoder:
         """
         counts = None if lengths is None else as_lengths(lengths)
         batch = Batch(nnet_output, counts)
-        counts = batch.full_lengths if counts is None else _checked(counts, batch.values)
+        counts = lengths_within(counts, "nnet_output", *batch.values.shape[:2])
         results = [self._search(rows[:n]) for rows, n in zip(batch.values, counts, strict=True)]
         warn(_describe_failures([problem for _, problem in results]))
         return [hypothesis for hypothesis, _ in results]
@@ -205,17 +205,6 @@ class Decoder:
 
     def _search(self, output: Floats) -> tuple[Hypothesis, str]:
         return search(self._graph, self._options, output)
-
-
-def _checked(lengths: Ints, values: Floats) -> Ints:
-    batch, frames, _ = values.shape
-    if len(lengths) != batch:
-        raise ValueError(f"lengths has {len(lengths)} values, but nnet_output {batch} sequences")
-    if lengths.max(initial=0) > frames:
-        raise ValueError(
-            f"lengths[{lengths.argmax()}] is {lengths.max()}, but nnet_output has {frames} frames"
-        )
-    return lengths
 
 
 def _describe_failures(problems: list[str]) -> str:

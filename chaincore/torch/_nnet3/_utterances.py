@@ -5,7 +5,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from chaincore._arrays import Ints, as_array, as_lengths
+from chaincore._arrays import as_array, lengths_within
 from chaincore.kaldi._nnet._frames import Frames, Times
 from chaincore.torch._nnet3._ops import TorchOps
 
@@ -33,7 +33,7 @@ class Utterances:
             )
         batch, frames, _ = self._features.shape
         self._ivectors = _checked_ivectors(ivectors, batch, input_dims.get("ivector"), ops)
-        self._lengths = _checked_lengths(lengths, batch, frames)
+        self._lengths = lengths_within(lengths, "features", batch, frames)
         self.subsampling = subsampling
         self.output_lengths = -(-self._lengths // subsampling)
         self.output_frames = -(-frames // subsampling)
@@ -80,16 +80,3 @@ def _checked_ivectors(
             f"ivectors must have the shape ({batch}, {dim}), not {tuple(tensor.shape)}{advice}"
         )
     return tensor
-
-
-def _checked_lengths(lengths: Tensor | ArrayLike | None, batch: int, frames: int) -> Ints:
-    if lengths is None:
-        return np.full(batch, frames, np.int32)
-    counts = as_lengths(lengths)
-    if len(counts) != batch:
-        raise ValueError(f"lengths has {len(counts)} values, but features has {batch} sequences")
-    if counts.max(initial=0) > frames:
-        raise ValueError(
-            f"lengths[{counts.argmax()}] is {counts.max()}, but features has {frames} frames"
-        )
-    return counts
