@@ -22,7 +22,8 @@ _MOST_ORDER = 20
 _COST_OF_LOG10 = -math.log(10)
 _LARGEST_LOG10 = 1000.0  # sums of larger costs would lose the others' digits
 _COUNT = re.compile(r"ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,18})")
-_FIELD = re.compile(r"[^ \t]+")  # a word may hold other kinds of space
+_SPACES = " \t\n"  # a word may hold other kinds of space, or be one
+_FIELD = re.compile(f"[^{_SPACES}]+")
 # How other formats begin. IRSTLM's iARPA goes on just like ARPA, but holds other numbers.
 _OTHER_FORMATS = {
     "mmap lm http": "KenLM's binary format; give the ARPA file it was made from",
@@ -56,7 +57,7 @@ def read_arpa(
 
     `label_of` is asked once for each word. Where it gives None, the word's n-grams are dropped.
     """
-    lines = read_lines(path, encoding)
+    lines = read_lines(path, encoding, _SPACES)
     _skip_to_data(path, lines)
     reader = _Reader(label_of)
     for number, line in lines:

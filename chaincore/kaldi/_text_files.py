@@ -65,8 +65,10 @@ def csv_separator(lines: Collection[str]) -> str | None:
     return next((sign for sign, count in signs.items() if 2 * count > len(lines)), None)
 
 
-def read_lines(path: str | os.PathLike[str], encoding: str) -> Iterator[tuple[int, str]]:
-    """The number and the stripped text of each line that is not blank."""
+def read_lines(
+    path: str | os.PathLike[str], encoding: str, spaces: str | None = None
+) -> Iterator[tuple[int, str]]:
+    """The number and text of each line that is not blank, stripped of `spaces` or of any space."""
     with open_file(Path(path)) as file:
         try:
             text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
@@ -77,7 +79,7 @@ def read_lines(path: str | os.PathLike[str], encoding: str) -> Iterator[tuple[in
             for number, line in enumerate(lines, 1):
                 _check_text(number, line, encoding)
                 # Files joined by `cat` have a BOM each, and Kaldi's scripts copy it with its word.
-                if line := line.replace(" \ufeff", " ").lstrip("\ufeff").strip():
+                if line := line.replace(" \ufeff", " ").lstrip("\ufeff").strip(spaces):
                     yield number, line
         except UnicodeError as error:
             raise FormatError(f"{path} is not {encoding} text: {error}") from None

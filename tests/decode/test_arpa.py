@@ -131,6 +131,12 @@ def test_dropped_words_are_counted(decode):
     assert logprob == pytest.approx(LOGPROB_OF_THE_CAT_SAT, abs=1e-4)
 
 
+def test_a_word_may_be_or_end_in_a_wide_space(decode):
+    with pytest.warns(cc.ChainWarning, match="dropped 2 of its 6 words"):
+        _, logprob = decode(with_unigrams("\u3000", "cat\xa0"))
+    assert logprob == pytest.approx(LOGPROB_OF_THE_CAT_SAT, abs=1e-4)
+
+
 def test_a_model_in_another_case_is_refused(decode):
     with pytest.raises(ValueError, match=r"no word to recognise: its 4 words .* Case matters"):
         decode(ARPA, lexicon={"THE": "DH AH", "CAT": "K AE T"})
