@@ -185,7 +185,7 @@ def main(
                 extractor=extractor,
                 mfcc_config=mfcc_config,
             )
-            vosk_folder.check_same_features(model, draft, *tested[0].audio)
+            vosk_folder.check_same_inputs(model, draft, *tested[0].audio)
         report("before", draft, graphs, tested)
 
         module = Nnet3Module(model.nnet, frame_subsampling_factor=model.frame_subsampling_factor)

@@ -62,13 +62,18 @@ def convert_kaldi_model(
         copy_extractor(extractor or find(folder, "--extractor", *patterns).parent, out / "ivector")
 
 
-def check_same_features(model: ChainModel, copied: Path, samples: np.ndarray, rate: int) -> None:
+def check_same_inputs(model: ChainModel, copied: Path, samples: np.ndarray, rate: int) -> None:
     """Vosk has no CMVN by speaker, for one, and the files that were found may be the wrong ones."""
-    features = [m.apply_cmvn(m.features(samples, rate)) for m in (model, ChainModel.load(copied))]
-    if not np.array_equal(*features):
+    models = model, ChainModel.load(copied)
+    if not np.array_equal(*(m.apply_cmvn(m.features(samples, rate)) for m in models)):
         raise click.ClickException(
             "Vosk would give this model other features than Kaldi does. If the model was trained"
             " without CMVN, name its features' options with --mfcc-config"
+        )
+    if not np.array_equal(*(m.outputs(samples, rate) for m in models)):
+        raise click.ClickException(
+            "Vosk would give this model other i-vectors than Kaldi does. If the extractor has"
+            " Kaldi's usual options and no online_cmvn_iextractor, name it with --extractor"
         )
 
 

@@ -1,20 +1,20 @@
 """examples/fine_tune, as a user runs it, and its result in the real Vosk."""
 
-import json
 import re
 import runpy
+import subprocess
+import sys
+from importlib.util import find_spec
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from chaincore.kaldi import DataFolder
 from tests.kaldi.tones import MODEL, TONES, write_files
 from tests.outside import ROOT, shared_path
 
-for extra in ("kaldi_native_fbank", "kaldi_decoder", "kaldifst"):
+for extra in ("kaldi_native_fbank", "kaldi_decoder", "kaldifst", "kaldialign"):
     pytest.importorskip(extra)
-kaldialign, vosk = pytest.importorskip("kaldialign"), pytest.importorskip("vosk")
+pytestmark = pytest.mark.skipif(not find_spec("vosk"), reason="needs vosk")
 
 
 @pytest.fixture
@@ -25,16 +25,8 @@ def fine_tune(monkeypatch):
 
 
 def vosk_errors(folder, data_folder):
-    vosk.SetLogLevel(-1)
-    model, data, errors = vosk.Model(str(folder)), DataFolder(data_folder), 0
-    for key, (samples, rate) in data.items():
-        recognizer, results = vosk.KaldiRecognizer(model, rate), []
-        if recognizer.AcceptWaveform((samples * 32768).astype(np.int16).tobytes()):
-            results.append(recognizer.Result())
-        results.append(recognizer.FinalResult())
-        words = [word for result in results for word in json.loads(result)["text"].split()]
-        errors += kaldialign.edit_distance(data.transcripts[key].split(), words)["total"]
-    return errors
+    command = [sys.executable, "-m", "tests.torch.vosk_errors", folder, data_folder]
+    return int(subprocess.check_output(command, cwd=ROOT, timeout=300))
 
 
 def objectives(result):
@@ -74,10 +66,19 @@ def test_either_layout_becomes_a_folder_for_vosk(tmp_path, fine_tune, recipe, la
     assert "must be a new folder" in fine_tune(model, data, out, *options).output
 
 
-def test_a_model_that_vosk_would_run_wrongly_leaves_nothing(tmp_path, fine_tune, recipe):
-    (recipe / "cmvn_opts").write_text("--norm-means=true")
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"cmvn_opts": "--norm-means=true"}, "other features"),
+        ({"../../nnet3/extractor/online_cmvn_iextractor": ""}, "other i-vectors"),
+    ],
+)
+def test_a_model_that_vosk_would_run_wrongly_leaves_nothing(
+    tmp_path, fine_tune, recipe, files, message
+):
+    write_files(recipe, files)
     result = fine_tune(recipe, TONES / "data", tmp_path / "out", "--lexicon", TONES / "lexicon.txt")
-    assert "other features" in result.output
+    assert message in result.output
     assert [path.name for path in tmp_path.iterdir()] == ["recipe"]
 
 
