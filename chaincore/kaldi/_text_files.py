@@ -10,6 +10,7 @@ from pathlib import Path
 
 from chaincore._errors import ChainWarning, FormatError
 from chaincore.kaldi._input import open_file
+from chaincore.kaldi._other_files import SINGLE_FST, identify
 
 _LONGEST_LINE = 1 << 24
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
@@ -89,6 +90,11 @@ def read_lines(
 
 def _check_text(number: int, line: str, encoding: str) -> None:
     if _UNDECODED.search(line):
+        if identify(line.encode(errors="surrogateescape")) == SINGLE_FST:
+            raise FormatError(
+                f"line {number}: expected text, got a compiled FST, such as L.fst or G.fst; "
+                "give the text file that it was made from"
+            )
         raise FormatError(f"line {number} is not {encoding.upper()} text; {_ASK_FOR_ENCODING}")
     if control := _CONTROL.search(line):
         raise FormatError(

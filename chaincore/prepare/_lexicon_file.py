@@ -176,7 +176,12 @@ def _unlikely_phones(lines: list[Line]) -> Iterator[str]:
         last = "".join(lines[0].fields[-1:])
         if last.isalpha() and len(last) >= max(6, 2 * max(map(len, phones))):
             yield f"{place_of(lines[:1])}: {last!r} is read as a phone; is the line a heading?"
-    if len(phones) > _MOST_WHOLE_WORDS and all(
+    if lines and lines[0].word == "<eps>" and lines[0].fields == ["0"]:
+        yield (
+            f"{place_of(lines[:1])}: '<eps> 0' begins a symbol table, such as words.txt, which "
+            "has no pronunciations; a lexicon has lines of 'WORD PHONE ...'"
+        )
+    elif len(phones) > _MOST_WHOLE_WORDS and all(
         len(line.fields) == 1 and line.fields != [line.word] for line in lines
     ):
         yield f"{place_of(lines)}: each word has one phone; are the spaces between phones missing?"

@@ -96,7 +96,7 @@ def test_a_file_cut_anywhere_is_refused(decode):
     [
         ("", r"has no \\data\\ line"),
         ("the cat sat\n", "expected a language model in the ARPA format"),
-        (GRAPHS.denominator_fst.to_bytes(), "expected a language model in the ARPA format"),
+        (GRAPHS.denominator_fst.to_bytes(), "in the ARPA format: .* got a compiled FST"),
         (b"mmap lm http://kheafield.com/code format version 5\n\0\0", "KenLM's binary format"),
         ("iARPA\n\n" + ARPA, "IRSTLM's intermediate format; `compile-lm"),
         ("qARPA 2 256 256\n\n" + ARPA, "IRSTLM's quantized format"),

@@ -135,6 +135,7 @@ def test_what_cannot_be_read(text, message):
         ),
         ("word\tpronunciation\ncat\tK AE T", "pronunciation", "line 1: .* a heading"),
         ("".join(f"w{n}\t/w{n}/\n" for n in range(200)), "/w0/", "spaces between phones"),
+        ("<eps> 0\ncat 1\nat 2\n#0 3", "0", "line 1: .* a symbol table, such as words.txt"),
         ("cat\tK AE T\tnoun", "K AE T noun", "several columns"),
         ("cat K\tAE T\nkay K EY\nat AE T", "K AE T", "line 1: .* read as a word and phones"),
     ],

@@ -68,6 +68,7 @@ def test_an_utterance_may_have_no_words(tmp_path):
         (read_lexicon, b"a x\n\nb\n", "line 3: .*'b' has no phones"),
         (read_lexicon, b"a x\0\n", "line 1: .*control character"),
         (read_lexicon, b"\n", "found none"),
+        (read_lexicon, b"\xd6\xfd\xb2\x7e\x06\0\0\0vector", "got a compiled FST"),
         (read_lexicon, "é x\n".encode("latin-1"), "is not UTF-8"),
         (read_transcripts, "u a\n".encode("utf-16"), "is not UTF-8"),
         (read_transcripts, b"u a\nu b\n", "line 2: the utterance id 'u' is used twice"),
