@@ -89,7 +89,13 @@ def decode(
     for path in text_files:
         guard.check(path)
     references = read_texts(text_files, source.graphs.encoding)
-    corpus = open_corpus(inputs, guard, model=model or source.kaldi_model, **options)
+    model = model or source.kaldi_model
+    if model is None and any(map(is_data_folder, inputs)):
+        raise click.UsageError(
+            f"{graphs_path} holds no network to run on a data folder's audio: name a Kaldi or "
+            "Vosk model with --model, or give your own network's outputs"
+        )
+    corpus = open_corpus(inputs, guard, model=model, **options)
 
     with open_outputs() as outputs:
         report = Report(outputs, output, per_sequence, references) if inputs else None

@@ -179,6 +179,7 @@ def test_a_model_with_only_a_lookahead_graph(decode):
     [
         ("graphs", "give OUTPUTS"),
         ("graphs out.ark --beam 0", "beam must be"),
+        ("graphs tones/data", "with --model"),
         ("graphs out.ark --hclg den.fst", "--hclg needs the Kaldi model"),
         ("graphs out.ark --lm text", "ARPA"),
         ("graphs out.ark --save-decoder graphs", "would delete"),
