@@ -15,6 +15,7 @@ import torch
 import vosk_folder
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from tqdm import tqdm
 
 import chaincore as cc
 from chaincore.decode import Decoder
@@ -23,6 +24,8 @@ from chaincore.prepare import GraphCompiler
 from chaincore.torch import ChainLoss, Nnet3Module
 
 OPTS = cc.ChainOptions(l2_regularize=5e-5, leaky_hmm_coefficient=0.1, xent_regularize=0.1)
+SPEEDS, GAINS = (0.9, 1.0, 1.1), (0.125, 2.0)  # as in Kaldi's recipes
+LEAST_STEPS = 500
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -53,8 +56,11 @@ def transcribed(folder: Path, allow_commands: bool) -> list[Utterance]:
     return [Utterance(data, key) for key in keys]
 
 
-def example_of(utterance: Utterance, model: ChainModel) -> Example:
-    features = model.features(*utterance.audio)
+def example_of(utterance: Utterance, model: ChainModel, speed: float) -> Example:
+    """The utterance, played at this speed and a random volume."""
+    samples, rate = utterance.audio
+    louder = np.clip(samples * random.uniform(*GAINS), -1, 1)
+    features = model.features(louder, round(rate * speed))
     if len(features) == 0:
         raise click.ClickException(f"{utterance.key} is shorter than one frame")
     takes_ivectors = "ivector" in model.nnet.input_dims
@@ -67,7 +73,7 @@ def train(
     graphs: GraphCompiler,
     examples: list[Example],
     *,
-    epochs: int,
+    epochs: int | None,
     batch_size: int,
     learning_rate: float,
 ) -> None:
@@ -76,9 +82,15 @@ def train(
     # Utterances of like length go together, so that little is padding.
     examples = sorted(examples, key=lambda example: len(example.features))
     batches = [examples[i : i + batch_size] for i in range(0, len(examples), batch_size)]
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, epochs * len(batches))
+    epochs = epochs or -(-LEAST_STEPS // len(batches))
+    steps = epochs * len(batches)
+    # Adam's first steps move every weight by the whole rate, which would harm a trained model.
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min(10 * (step + 1) / steps, 1 - 0.9 * step / steps)
+    )
 
-    for epoch in range(epochs):
+    progress = tqdm(total=steps, unit="step", disable=None)
+    for _ in range(epochs):
         objective = frames = 0.0
         for batch in random.sample(batches, len(batches)):
             features, online, texts = zip(*batch, strict=True)
@@ -96,7 +108,9 @@ def train(
             schedule.step()
             module.constrain_orthonormal()
             objective, frames = objective + details.tot_like, frames + details.tot_weight
-        click.echo(f"epoch {epoch + 1}: objective {objective / frames:.4f} in training")
+            progress.update()
+        progress.set_postfix(objective=objective / frames)
+    progress.close()
 
 
 def report(label: str, folder: Path, graphs: GraphCompiler, utterances: list[Utterance]) -> None:
@@ -132,9 +146,13 @@ def report(label: str, folder: Path, graphs: GraphCompiler, utterances: list[Utt
 @click.option("--graph", type=FOLDER, help="The folder of a Kaldi model's HCLG.fst.")
 @click.option("--extractor", type=FOLDER, help="A Kaldi model's i-vector extractor.")
 @click.option("--mfcc-config", type=FILE, help="The options of a Kaldi model's features.")
-@click.option("--epochs", default=8, type=click.IntRange(1), help="Passes over DATA.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    help=f"Passes over DATA. By default, as many as make {LEAST_STEPS} steps.",
+)
 @click.option("--batch-size", default=4, type=click.IntRange(1), help="Utterances in a step.")
-@click.option("--learning-rate", default=5e-4, help="Adam's at first. It falls to a tenth.")
+@click.option("--learning-rate", default=1e-3, help="Adam's highest. It ends at a tenth.")
 @click.option("--seed", default=0, help="For the order of training, and the held-out tenth.")
 def main(
     model_folder: Path,
@@ -168,8 +186,9 @@ def main(
 
     model = ChainModel.load(model_folder, extractor=extractor, mfcc_config=mfcc_config)
     # As in Kaldi, the phone LM sees all the text, so that the held-out objective is at most 0.
+    # Longer n-grams than bigrams would learn a little text by heart, and leave the model no rivals.
     graphs = GraphCompiler.from_kaldi(model_folder, lexicon, oov=oov)
-    graphs = graphs.reestimate([utterance.text for utterance in utterances + tested])
+    graphs = graphs.reestimate([utterance.text for utterance in utterances + tested], order=2)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
@@ -191,7 +210,8 @@ def main(
         module = Nnet3Module(model.nnet, frame_subsampling_factor=model.frame_subsampling_factor)
         if torch.cuda.is_available() and cc.build_info()["cuda"]:
             module.cuda()
-        train(module, graphs, [example_of(u, model) for u in utterances], **training)
+        examples = [example_of(u, model, speed) for u in utterances for speed in SPEEDS]
+        train(module, graphs, examples, **training)
         module.write(draft / "am/final.mdl")
 
         report("after", draft, graphs, tested)

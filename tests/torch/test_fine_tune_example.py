@@ -58,7 +58,7 @@ def recipe(tmp_path):
 @pytest.mark.parametrize("layout", ["vosk", "kaldi"])
 def test_either_layout_becomes_a_folder_for_vosk(tmp_path, fine_tune, recipe, layout):
     model, data, out = MODEL if layout == "vosk" else recipe, TONES / "data", tmp_path / "out"
-    options = "--lexicon", TONES / "lexicon.txt", "--held-out", data, "--epochs=3"
+    options = "--lexicon", TONES / "lexicon.txt", "--held-out", data, "--epochs=20"
     before, after = objectives(fine_tune(model, data, out, *options))
     assert before < after <= 0
     assert (out / "am/final.mdl").read_bytes() != (MODEL / "am/final.mdl").read_bytes()
@@ -84,6 +84,6 @@ def test_a_model_that_vosk_would_run_wrongly_leaves_nothing(
 
 def test_vosk_learns_a_new_speaker(tmp_path, fine_tune):
     digits = shared_path("data/kaldi_digits")
-    options = "--lexicon", digits / "lexicon.txt", "--epochs=4"
+    options = "--lexicon", digits / "lexicon.txt"
     objectives(fine_tune(digits / "vosk", digits / "data/new", tmp_path / "out", *options))
     assert vosk_errors(tmp_path / "out", digits / "data/test") <= 12
