@@ -21,6 +21,7 @@ from chaincore._training import FAILED_LOGPROB_PER_FRAME, check_batch_size, chec
 from chaincore._warnings import describe_failures, warn
 from chaincore.jax._pytree import PaddedSupervision
 from chaincore.jax._sharding import call_back, spread_like, spread_like_batch
+from chaincore.jax._shutdown import finish_steps_at_exit
 
 # The core's deriv and xent_deriv, and (batch,) whether xent_output made the sequence fail.
 Derivs = tuple[Array | None, Array | None, Array]
@@ -144,6 +145,7 @@ def _score(
     on_host = partial(_score_on_host, opts, den, wanted)
     is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((sup, y, z)))
     if is_traced:
+        finish_steps_at_exit()
         results = call_back(on_host, partial(_result_shapes, wanted), sup, y)
     else:  # called directly, errors keep their types and statuses can be read
         results = on_host(sup, y)
