@@ -1,5 +1,6 @@
 // Tells the kinds of file apart.
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <system_error>
 
@@ -58,6 +59,9 @@ Fst parse_fst(std::string_view file, std::optional<bool> acceptor) {
 Fst read_fst(const std::string& path, std::optional<bool> acceptor) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw std::system_error(errno, std::generic_category(), path);
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    throw std::system_error(EISDIR, std::generic_category(), path);
+  }
   std::ostringstream contents;
   contents << file.rdbuf();
   try {

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <random>
+#include <system_error>
 
 #include "chaincore/errors.h"
 
@@ -168,6 +169,8 @@ TEST(Fst, EveryCutOfAFileIsRefused) {
     EXPECT_THROW(parse_fst({cut.data(), size}), FormatError);
   }
 }
+
+TEST(Fst, AFolderIsNotTakenForAnEmptyFile) { EXPECT_THROW(read_fst("."), std::system_error); }
 
 }  // namespace
 }  // namespace chaincore
