@@ -45,12 +45,12 @@ def convert_kaldi_model(
         copy(graph / name, out / "graph" / name)
     if (graph / "phones.txt").exists():
         copy(graph / "phones.txt", out / "graph/phones.txt")
-    # With these, Vosk can give each word's time, and can end an utterance at a pause.
-    options = f"{SEARCH_OPTIONS}--frame-subsampling-factor={model.frame_subsampling_factor}\n"
-    if boundaries := nearest(graph, *in_lang("phones/word_boundary.int")):
+    if boundaries := nearest(graph, *in_lang("phones/word_boundary.int")):  # for word times
         copy(boundaries, out / "graph/phones/word_boundary.int")
-    if silence := nearest(graph, *in_lang("phones/silence.csl")):
-        options += f"--endpoint.silence-phones={silence.read_text().strip()}\n"
+    # Vosk ends an utterance at a pause, and aborts if it is not told which phones are silence.
+    silence = find(graph, "--graph", *in_lang("phones/silence.csl"))
+    options = f"{SEARCH_OPTIONS}--frame-subsampling-factor={model.frame_subsampling_factor}\n"
+    options += f"--endpoint.silence-phones={silence.read_text().strip()}\n"
 
     configs = ("conf/mfcc_hires.conf", "conf/mfcc.conf", "conf/fbank.conf", "mfcc.conf")
     mfcc_config = mfcc_config or find(folder, "--mfcc-config", *configs)

@@ -211,7 +211,8 @@ def train(segments, rng):
 def main():
     rng = np.random.default_rng(0)
     write("model/conf/mfcc.conf", [f"--sample-frequency={RATE}", "--use-energy=false"])
-    write("model/conf/model.conf", ["--acoustic-scale=1.0", "--frame-subsampling-factor=3"])
+    search = ["--acoustic-scale=1.0", "--frame-subsampling-factor=3", "--endpoint.silence-phones=1"]
+    write("model/conf/model.conf", search)
     Path("model/am").mkdir()
     make_lang()
     corpus = {f"train{n:03}": rng.choice(WORDS[1:], 4) for n in range(150)}

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(not find_spec("vosk"), reason="needs vosk")
 @pytest.fixture
 def fine_tune(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples/fine_tune")
-    program = runpy.run_path(ROOT / "examples/fine_tune/train.py")["main"]
+    program = runpy.run_path(str(ROOT / "examples/fine_tune/train.py"))["main"]
     return lambda *arguments: CliRunner().invoke(program, list(map(str, arguments)))
 
 
@@ -42,6 +42,7 @@ def recipe(tmp_path):
         {
             "exp/chain/tdnn": MODEL / "am",
             "exp/chain/tdnn/graph_test": MODEL / "graph",
+            "exp/chain/tdnn/graph_test/phones/silence.csl": "1\n",
             "exp/chain/tdnn/phones.txt": MODEL / "graph/phones.txt",
             "exp/nnet3/extractor": MODEL / "ivector",
             "exp/nnet3/extractor/splice.conf": None,
@@ -71,6 +72,7 @@ def test_either_layout_becomes_a_folder_for_vosk(tmp_path, fine_tune, recipe, la
     [
         ({"cmvn_opts": "--norm-means=true"}, "other features"),
         ({"../../nnet3/extractor/online_cmvn_iextractor": ""}, "other i-vectors"),
+        ({"graph_test/phones/silence.csl": None}, "silence.csl"),
     ],
 )
 def test_a_model_that_vosk_would_run_wrongly_leaves_nothing(
