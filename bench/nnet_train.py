@@ -3,7 +3,8 @@
 The model is a full-size TDNN-F that Kaldi initialises, and the minibatch is 64 chunks of 50 output
 frames. A step reads the minibatch, computes both objectives with batch norm in training mode, and
 updates every parameter. By default both sides take plain gradient steps, which is Kaldi at its
-fastest, and must end with the same parameters.
+fastest, and the first must give the same parameters. Later steps are not compared, since a new
+network magnifies rounding: float32 and float64 are a third of an update apart after four.
 """
 
 import os
@@ -38,7 +39,7 @@ class KaldiTrainer:
     def __init__(self, folder, environment):
         minibatch = (folder / "minibatch").read_bytes()
         self._most, self._end = minibatch[:-8], minibatch[-8:]
-        options = ["--use-gpu=no", "--max-param-change=0", "--print-interval=1", *OPTIONS]
+        options = ["--use-gpu=no", "--max-param-change=0", *OPTIONS]
         self._process = subprocess.Popen(
             ["nnet3-chain-train", *options, "start.raw", "den.fst", "ark:-", "kaldi.raw"],
             cwd=folder,
@@ -60,11 +61,11 @@ class KaldiTrainer:
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     def finish(self):
-        """Takes a last step, and returns the objective of the first."""
+        """Takes a last step, writes kaldi.raw, and returns its mean objective."""
         log = self._process.communicate(self._end)[1].decode()
         if self._process.returncode != 0:
             raise click.ClickException(f"nnet3-chain-train failed:\n{log}")
-        return float(re.search(r"for 'output' for minibatches 0-0 is (\S+)", log)[1])
+        return float(re.search(r"Overall average objective function for 'output' is (\S+)", log)[1])
 
 
 class OurTrainer:
@@ -113,6 +114,18 @@ def difference_of_updates(folder, module):
     return float((ours - theirs).norm() / (theirs - start).norm())
 
 
+def check_first_step(folder, environment, ours, *, update):
+    theirs = KaldiTrainer(folder, environment).finish()
+    ours.step()
+    checks = {"objective": (abs(theirs - ours.objectives[0]), 1e-4)}
+    if update:
+        checks["update"] = difference_of_updates(folder, ours.module), 1e-2
+    for name, (difference, most) in checks.items():
+        if not difference <= most:
+            raise click.ClickException(f"the first {name} differs from Kaldi's by {difference:.1e}")
+        click.echo(f"the first {name} is within {difference:.0e} of Kaldi's")
+
+
 def timer(step, clock, steps):
     def seconds_a_step():
         start = clock()
@@ -141,25 +154,18 @@ def main(den_fst, threads, repeats, natural_gradient, cpu_time):
     warm_up, steps = (11, 4) if natural_gradient else (1, 1)
     with tempfile.TemporaryDirectory() as scratch:
         prepare(folder := Path(scratch), den_fst, environment, natural_gradient)
-        theirs, ours = KaldiTrainer(folder, environment), OurTrainer(folder, adam=natural_gradient)
+        ours = OurTrainer(folder, adam=natural_gradient)
+        check_first_step(folder, environment, ours, update=not natural_gradient)
+        theirs = KaldiTrainer(folder, environment)
         for _ in range(warm_up):
             theirs.step()
-        ours.step()
         clocks = (theirs.cpu_seconds, time.process_time) if cpu_time else [time.perf_counter] * 2
         timers = [timer(theirs.step, clocks[0], steps), timer(ours.step, clocks[1], 1)]
         kaldi_seconds, our_seconds = medians_in_turn(timers, repeats)
-
-        checks = {"first objective": (abs(theirs.finish() - ours.objectives[0]), 1e-4)}
-        if not natural_gradient:
-            ours.step()
-            checks["update"] = difference_of_updates(folder, ours.module), 1e-2
-    for name, (difference, most) in checks.items():
-        if not difference <= most:
-            raise click.ClickException(f"the {name} differs from Kaldi's by {difference:.1e}")
+        theirs.finish()
     click.echo(
         f"a step: Kaldi {kaldi_seconds:.2f} s, chaincore {our_seconds:.2f} s,"
-        f" {kaldi_seconds / our_seconds:.2f}x; "
-        + ", ".join(f"{name} within {difference:.0e}" for name, (difference, _) in checks.items())
+        f" {kaldi_seconds / our_seconds:.2f}x"
     )
 
 
