@@ -41,7 +41,7 @@ def test_batch_norm_trains_on_the_real_frames_alone(tmp_path):
     output = module(features.requires_grad_(), lengths=lengths)["output"][is_real].view(-1, 2)
 
     real = features[is_real].view(-1, 2)
-    expected = 0.5 * torch.nn.functional.batch_norm(real, None, None, training=True, eps=0.01)
+    expected = 0.5 * (real - real.mean(0)) / (real.var(0, correction=0) + 0.01).sqrt()
     assert len(output) == 2 * sum(LENGTHS)
     assert_close(output, expected)
     assert_close(*(torch.autograd.grad(y.exp().sum(), features) for y in (output, expected)))
