@@ -6,8 +6,6 @@
 
 #include <mutex>
 #include <shared_mutex>
-#include <system_error>
-#include <thread>
 #include <vector>
 
 namespace chaincore {
@@ -31,24 +29,26 @@ void end_threads() {
     kPause ? pthread_atfork(end_threads, nullptr, nullptr)
            : pthread_atfork(nullptr, nullptr, [] { may_use_threads = false; });
 
+void* pass_gate(void* gate) {
+  const std::shared_lock passing(*static_cast<std::shared_mutex*>(gate));
+  return nullptr;
+}
+
 // Starts up to `count` threads that all live at once, ends them, and returns how many started.
+// These are not std::threads, which free memory as they end. For that, glibc would reserve 64 MB a
+// thread and keep it, and the room that was found would be gone.
 int try_starting(int count) {
   std::shared_mutex gate;
-  std::vector<std::thread> threads;
-  threads.reserve(count);
+  std::vector<pthread_t> threads(count);
+  int started = 0;
   {
     const std::lock_guard closed(gate);
-    try {
-      while (std::ssize(threads) < count) {
-        threads.emplace_back([&] { const std::shared_lock passing(gate); });
-      }
-    } catch (const std::system_error&) {
-      // The system will not start any more.
-    } catch (const std::bad_alloc&) {
+    while (started < count && pthread_create(&threads[started], nullptr, pass_gate, &gate) == 0) {
+      ++started;
     }
   }
-  for (std::thread& thread : threads) thread.join();
-  return static_cast<int>(threads.size());
+  for (int i = 0; i < started; ++i) pthread_join(threads[i], nullptr);
+  return started;
 }
 
 }  // namespace
