@@ -70,7 +70,7 @@ class KaldiTrainer:
 
 class OurTrainer:
     def __init__(self, folder, *, adam):
-        self._minibatch, self.objectives = folder / "minibatch", []
+        self._minibatch = folder / "minibatch"
         self.module = Nnet3Module(kaldi.read_nnet(folder / "start.raw"), train_batch_norm=True)
         self._criterion = ChainLoss(OPTS, cc.DenominatorGraph(folder / "den.fst"), reduction="sum")
         optimizer = torch.optim.Adam if adam else torch.optim.SGD
@@ -88,7 +88,7 @@ class OurTrainer:
         self._optimizer.zero_grad()
         loss.backward()
         self._optimizer.step()
-        self.objectives.append(float(details.tot_like / details.tot_weight))
+        return float(details.tot_like / details.tot_weight)
 
 
 def prepare(folder, den_fst, environment, natural_gradient):
@@ -116,8 +116,7 @@ def difference_of_updates(folder, module):
 
 def check_first_step(folder, environment, ours, *, update):
     theirs = KaldiTrainer(folder, environment).finish()
-    ours.step()
-    checks = {"objective": (abs(theirs - ours.objectives[0]), 1e-4)}
+    checks = {"objective": (abs(theirs - ours.step()), 1e-4)}
     if update:
         checks["update"] = difference_of_updates(folder, ours.module), 1e-2
     for name, (difference, most) in checks.items():
