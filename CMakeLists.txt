@@ -64,6 +64,9 @@ add_library(chaincore STATIC
   src/graph/grouped_graph.cc
   src/graph/initial_probs.cc
   src/graph/log_graph.cc
+  src/graph/regroup.cc
+  src/graph/settling.cc
+  src/graph/spares.cc
   src/graph/tile_graph.cc
   src/graph/twins.cc)
 add_library(chaincore::chaincore ALIAS chaincore)

@@ -57,39 +57,53 @@ struct OutputRow {
 // From alpha[t] to alpha[t + 1].
 template <class T>
 struct ForwardFrame {
-  T* alpha;            // [columns]; the kernel fills in the columns that add up twins
-  const T* leak_mass;  // [1]: leak * sum(alpha)
+  T* alpha;            // [slots]; is overwritten
+  const T* leak_mass;  // [1]: leak * sum(alpha[t])
   const T* x;          // [pdfs]
   T floor;
-  T* next_alpha;  // [states]
-  T* kept_alpha;  // [states]: an optional second copy, which bypasses the cache
-  T* next_total;  // [1]: sum(next_alpha)
+  T* next_total;  // [1]: sum(alpha[t + 1])
 };
 
-// From beta[t + 1] to beta[t], to frame t's posteriors, or to both.
+// From beta[t + 1] to beta[t].
 template <class T>
 struct BackwardFrame {
-  T* next_beta;        // [states]; is left as zeros if there is a `beta`
-  const T* leak_beta;  // [1]: leak * (init . next_beta)
-  const T* x;          // [pdfs]: rescaled for beta if there is one, and else for alpha
+  T* beta;             // [slots]; is overwritten. Those past the states start a pass as zeros
+  const T* leak_beta;  // [1]: leak * (init . beta[t + 1])
+  const T* x;          // [pdfs]
+  T* kept_next_beta;   // [states]: an optional copy of beta[t + 1], which bypasses the cache
+  T* init_dot_beta;    // [1]
+  T* beta_sum;         // [1]
+};
 
-  T* beta = nullptr;            // [columns + second sums]; comes as zeros
-  T* kept_next_beta = nullptr;  // [states]: an optional copy, which bypasses the cache
-  T* init_dot_beta = nullptr;   // [1]
-  T* beta_sum = nullptr;        // [1]
+// What frame t's posteriors need besides alpha, and where they go.
+template <class T>
+struct PosteriorFrame {
+  const T* next_beta;  // [states]
+  const T* leak_beta;  // [1]
+  T* posteriors;       // [pdfs]; comes as zeros
+  T* overlap;          // [1]: what the posteriors add up to
+};
 
-  T* posteriors = nullptr;                          // [pdfs]; comes as zeros
-  const T *alpha = nullptr, *next_alpha = nullptr;  // [states]
-  const T* leak_mass = nullptr;                     // [1]
-  // [1] each: the factors that turn x as rescaled for one pass into x as rescaled for the other.
-  const T *to_alpha_scale = nullptr, *to_beta_scale = nullptr;
-  T* overlap = nullptr;  // [1]: what the posteriors add up to
+// A frame that the forward pass has been through, as the backward pass finds it.
+template <class T>
+struct KeptFrame {
+  const T *alpha, *next_alpha;  // [states]
+  const T* leak_mass;           // [1]
+  const T* x;                   // [pdfs], rescaled for beta
+  const T* to_alpha_scale;      // [1]: the factor that makes it rescaled for alpha
+  T floor;
 };
 
 template <class T>
 struct TileKernels {
   void (*load_emissions)(const EmissionFrame<T>& frame, int64_t num_pdfs, T* x);
-  void (*forward_frame)(const TileGraph<T>& graph, const ForwardFrame<T>& frame);
+  // `kept_next_alpha` is [states]: an optional copy, which bypasses the cache.
+  void (*forward_frame)(const TileGraph<T>& graph, const ForwardFrame<T>& frame,
+                        T* kept_next_alpha);
+  void (*forward_posteriors)(const TileGraph<T>& graph, const ForwardFrame<T>& forward,
+                             const PosteriorFrame<T>& frame);
+  void (*kept_posteriors)(const TileGraph<T>& graph, const KeptFrame<T>& kept,
+                          const PosteriorFrame<T>& frame);
   void (*backward_frame)(const TileGraph<T>& graph, const BackwardFrame<T>& frame);
   // Leaves zeros in `posteriors`.
   void (*store_posteriors)(T* posteriors, int64_t num_pdfs, const OutputRow<T>* lanes);

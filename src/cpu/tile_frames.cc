@@ -61,6 +61,7 @@ void TileFrames<T>::load_emissions(int32_t t, const T* totals) {
   }
   kernels_.load_emissions(emissions_, graph_.num_pdfs, desk_.x);
   copy_to_aliases(graph_.pdf_aliases, width_, desk_.x);
+  worker_.lap(Phase::kEmissions);
 }
 
 template <class T>
@@ -69,6 +70,7 @@ void TileFrames<T>::add_squares(int32_t t) const {
     if (t == job->squared_frames && t < job->sequence.length)
       job->add_next_squares(worker_.kernels);
   }
+  worker_.lap(Phase::kEmissions);
 }
 
 template <class T>
@@ -87,16 +89,33 @@ void TileFrames<T>::start_alpha(T* alpha) const {
 }
 
 template <class T>
-void TileFrames<T>::forward_frame(int32_t t, T* alpha, T* next_alpha, T* kept_next_alpha) {
-  worker_.lap(Phase::kEmissions);
-  const PerLane<T> leak_mass = leak_masses(t);
-  kernels_.forward_frame(graph_, {.alpha = alpha,
-                                  .leak_mass = leak_mass.data(),
-                                  .x = desk_.x,
-                                  .floor = static_cast<T>(tile_.bounds.floor),
-                                  .next_alpha = next_alpha,
-                                  .kept_alpha = kept_next_alpha,
-                                  .next_total = memory_.alpha_total(t + 1)});
+ForwardFrame<T> TileFrames<T>::forward_arguments(int32_t t, T* alpha,
+                                                 const PerLane<T>& leak_mass) const {
+  return {.alpha = alpha,
+          .leak_mass = leak_mass.data(),
+          .x = desk_.x,
+          .floor = static_cast<T>(tile_.bounds.floor),
+          .next_total = memory_.alpha_total(t + 1)};
+}
+
+template <class T>
+PosteriorFrame<T> TileFrames<T>::posterior_arguments(int32_t t, const T* next_beta) const {
+  return {.next_beta = next_beta,
+          .leak_beta = memory_.leak_beta(t + 1),
+          .posteriors = desk_.posteriors,
+          .overlap = memory_.overlap(t + 1)};
+}
+
+template <class T>
+void TileFrames<T>::forward_frame(int32_t t, T* alpha, T* kept_next_alpha) {
+  kernels_.forward_frame(graph_, forward_arguments(t, alpha, leak_masses(t)), kept_next_alpha);
+  worker_.lap(Phase::kForward);
+}
+
+template <class T>
+void TileFrames<T>::forward_posteriors(int32_t t, T* alpha) {
+  kernels_.forward_posteriors(graph_, forward_arguments(t, alpha, leak_masses(t)),
+                              posterior_arguments(t, memory_.kept_beta(t + 1)));
   worker_.lap(Phase::kForward);
 }
 
@@ -142,53 +161,45 @@ void TileFrames<T>::start_betas(int32_t t, T* beta) const {
 }
 
 template <class T>
-void TileFrames<T>::advance_beta(int32_t t, BackwardFrame<T> frame) {
-  load_emissions(t, memory_.beta_total(t + 1));
-  worker_.lap(Phase::kEmissions);
-  PerLane<T> init_dot_beta, beta_sum;
-  frame.init_dot_beta = init_dot_beta.data();
-  frame.beta_sum = beta_sum.data();
-  kernels_.backward_frame(graph_, frame);
-  for (int lane = 0; lane < width_; ++lane) note_beta(lane, t, init_dot_beta[lane], beta_sum[lane]);
-  start_betas(t, frame.beta);
-}
-
-template <class T>
-void TileFrames<T>::backward_frame(int32_t t, T* next_beta, T* beta, T* kept_next_beta) {
-  advance_beta(t, {next_beta, memory_.leak_beta(t + 1), desk_.x, beta, kept_next_beta});
-  worker_.lap(Phase::kBackward);
-}
-
-template <class T>
-void TileFrames<T>::posterior_frame(int32_t t, Alphas alphas, T* next_beta, T* beta,
-                                    const PerLane<bool>& has_excess) {
+void TileFrames<T>::kept_posteriors(int32_t t, const T* next_beta) {
   const PerLane<T> leak_mass = leak_masses(t);
-  PerLane<T> to_alpha_scale, to_beta_scale;
+  PerLane<T> to_alpha_scale;
   for (int lane = 0; lane < width_; ++lane) {
-    const int exponent = rescaling_exponent(memory_.alpha_total(t)[lane]) -
-                         rescaling_exponent(memory_.beta_total(t + 1)[lane]);
-    to_alpha_scale[lane] = power_of_two<T>(exponent);
-    to_beta_scale[lane] = power_of_two<T>(-exponent);
+    to_alpha_scale[lane] = power_of_two<T>(rescaling_exponent(memory_.alpha_total(t)[lane]) -
+                                           rescaling_exponent(memory_.beta_total(t + 1)[lane]));
   }
-  const BackwardFrame<T> frame{.next_beta = next_beta,
-                               .leak_beta = memory_.leak_beta(t + 1),
-                               .x = desk_.x,
-                               .beta = beta,
-                               .posteriors = desk_.posteriors,
-                               .alpha = alphas.before,
-                               .next_alpha = alphas.after,
-                               .leak_mass = leak_mass.data(),
-                               .to_alpha_scale = to_alpha_scale.data(),
-                               .to_beta_scale = to_beta_scale.data(),
-                               .overlap = memory_.overlap(t + 1)};
-  beta ? advance_beta(t, frame) : kernels_.backward_frame(graph_, frame);
+  kernels_.kept_posteriors(graph_,
+                           {.alpha = memory_.kept_alpha(t),
+                            .next_alpha = memory_.kept_alpha(t + 1),
+                            .leak_mass = leak_mass.data(),
+                            .x = desk_.x,
+                            .to_alpha_scale = to_alpha_scale.data(),
+                            .floor = static_cast<T>(tile_.bounds.floor)},
+                           posterior_arguments(t, next_beta));
   worker_.lap(Phase::kBackward);
+}
 
+template <class T>
+void TileFrames<T>::backward_frame(int32_t t, T* beta, T* kept_next_beta) {
+  PerLane<T> init_dot_beta, beta_sum;
+  kernels_.backward_frame(graph_, {.beta = beta,
+                                   .leak_beta = memory_.leak_beta(t + 1),
+                                   .x = desk_.x,
+                                   .kept_next_beta = kept_next_beta,
+                                   .init_dot_beta = init_dot_beta.data(),
+                                   .beta_sum = beta_sum.data()});
+  for (int lane = 0; lane < width_; ++lane) note_beta(lane, t, init_dot_beta[lane], beta_sum[lane]);
+  start_betas(t, beta);
+  worker_.lap(Phase::kBackward);
+}
+
+template <class T>
+void TileFrames<T>::store_posteriors(int32_t t, const PerLane<bool>& has_excess) {
   add_up_aliases(graph_.pdf_aliases, width_, desk_.posteriors);
   std::array<OutputRow<T>, kMostLanes> rows{};
   for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
     if (t >= tile_.length(lane)) continue;
-    rows[lane] = tile_.jobs[lane]->output_row(t, frame.overlap[lane], has_excess[lane]);
+    rows[lane] = tile_.jobs[lane]->output_row(t, memory_.overlap(t + 1)[lane], has_excess[lane]);
   }
   kernels_.store_posteriors(desk_.posteriors, memory_.shape.num_pdfs, rows.data());
   worker_.lap(Phase::kOutput);

@@ -37,29 +37,29 @@ class TileFrames {
   void add_squares(int32_t t) const;
 
   void start_alpha(T* alpha) const;
-  // Advances alpha over frame t. load_emissions must have been called for t, with alpha's totals.
-  void forward_frame(int32_t t, T* alpha, T* next_alpha, T* kept_next_alpha);
+  // The next two advance alpha over frame t, once load_emissions has been called with its totals.
+  void forward_frame(int32_t t, T* alpha, T* kept_next_alpha);
+  // This one also finds the frame's posteriors, against the kept beta.
+  void forward_posteriors(int32_t t, T* alpha);
   // leaked[t] . final
   double end_mass(size_t lane, int32_t t, const T* alpha) const;
 
   // Sets beta to the final weights, in the lanes whose sequences end at t.
   void start_betas(int32_t t, T* beta) const;
-  // Moves beta back over frame t, without posteriors. Like posterior_frame, it also starts the
-  // lanes whose sequences end at t.
-  void backward_frame(int32_t t, T* next_beta, T* beta, T* kept_next_beta);
+  // The next two need load_emissions to have been called for t, with beta's totals. This one finds
+  // the frame's posteriors, against the kept alphas.
+  void kept_posteriors(int32_t t, const T* next_beta);
+  // Moves beta back over frame t, and starts the lanes whose sequences end at t.
+  void backward_frame(int32_t t, T* beta, T* kept_next_beta);
 
-  struct Alphas {
-    const T *before, *after;
-  };
-  // Writes the posteriors of frame t to the jobs' rows. If `beta` is not null, it also moves beta
-  // back over the frame. If it is null, the call must follow forward_frame for t. `has_excess` says
-  // which lanes may have an output beyond the limit there.
-  void posterior_frame(int32_t t, Alphas alphas, T* next_beta, T* beta,
-                       const PerLane<bool>& has_excess);
+  // Writes frame t's posteriors to the jobs' rows. `has_excess` says which lanes may have an output
+  // beyond the limit there.
+  void store_posteriors(int32_t t, const PerLane<bool>& has_excess);
 
  private:
   PerLane<T> leak_masses(int32_t t) const;
-  void advance_beta(int32_t t, BackwardFrame<T> frame);
+  ForwardFrame<T> forward_arguments(int32_t t, T* alpha, const PerLane<T>& leak_mass) const;
+  PosteriorFrame<T> posterior_arguments(int32_t t, const T* next_beta) const;
   void note_beta(size_t lane, int32_t t, T init_dot_beta, T beta_sum) const;
 
   const ScaledTile<T>& tile_;

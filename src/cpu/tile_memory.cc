@@ -1,5 +1,7 @@
 #include "cpu/tile_memory.h"
 
+#include <algorithm>
+
 #include "cpu/kernels.h"
 
 namespace chaincore {
@@ -14,12 +16,12 @@ template <class T>
 TileMemory<T>::TileMemory(const TileGraph<T>& graph, const TileShape& shape, size_t budget)
     : shape(shape),
       padded_pdfs(padded(shape.num_pdfs)),
-      recent_size((graph.num_columns() + std::ssize(graph.settling.columns)) * shape.width),
-      kept_size_(padded(int64_t{graph.num_columns()} * shape.width)),
+      slots_size(graph.num_slots() * shape.width),
+      kept_size_(padded(int64_t{graph.num_states} * shape.width)),
       num_pdf_aliases_(std::ssize(graph.pdf_aliases)) {
   bytes_ = slice(nullptr);
   if (shape.posteriors && bytes_ > budget) {
-    checkpoints = Checkpoints::fewest(shape.crossing);
+    checkpoints = Checkpoints::fewest(std::max(shape.crossing, shape.length - shape.crossing));
     bytes_ = slice(nullptr);
   }
 }
@@ -34,7 +36,8 @@ size_t TileMemory<T>::slice(std::byte* base) {
   const int64_t width = shape.width;
   for (int thread = 0; thread <= shape.is_crossed(); ++thread) {
     TileDesk<T>& desk = desks[thread];
-    for (T*& frame : desk.recent) take(frame, recent_size);
+    take(desk.current, slots_size);
+    take(desk.replayed, checkpoints.interval > 1 ? slots_size : 0);
     for (T** by_pdf : {&desk.x, &desk.posteriors}) {
       take(*by_pdf, num_pdf_aliases_ * width);
       take(*by_pdf, padded_pdfs * width);
@@ -44,12 +47,10 @@ size_t TileMemory<T>::slice(std::byte* base) {
   take(zeros, padded_pdfs);
   const int64_t times = shape.length + int64_t{1};
   take(alpha_totals_, times * width);
-  take(beta_notes_, (shape.is_crossed() ? times : 2) * kBetaNotes * width);
-  if (shape.posteriors) take(kept_alphas_, checkpoints.num_slots(shape.crossing) * kept_size_);
-  if (shape.is_crossed()) {
+  take(beta_notes_, (shape.posteriors ? times : 2) * kBetaNotes * width);
+  if (shape.is_crossed()) take(kept_alphas_, checkpoints.num_slots(shape.crossing) * kept_size_);
+  if (shape.posteriors)
     take(kept_betas_, checkpoints.num_slots(shape.length - shape.crossing - 1) * kept_size_);
-    for (T*& frame : replayed_beta) take(frame, checkpoints.interval > 1 ? recent_size : 0);
-  }
   return used;
 }
 

@@ -14,18 +14,19 @@ struct TileShape {
   int width;
   int32_t length;
   bool posteriors;
-  // Alpha is kept up to this t, and beta after it. It is the length unless two threads take the
-  // tile from its two ends, and cross here.
+  // Alpha is kept up to this t, and beta after it. It is 0 unless two threads take the tile from
+  // its two ends, and cross here.
   int32_t crossing;
 
-  bool is_crossed() const { return crossing < length; }
+  bool is_crossed() const { return crossing > 0; }
 };
 
 // The arrays that one thread works in. Those indexed by pdf have room before their start for the
 // pdfs' aliases (see graph/tile_graph.h).
 template <class T>
 struct TileDesk {
-  T* recent[2];       // [columns + second sums]: the last two frames of alpha or of beta
+  T* current;   // [slots]: the latest frame of alpha or of beta
+  T* replayed;  // [slots]: that of the other pass, while it is computed again from a checkpoint
   T *x, *posteriors;  // [pdfs]
   float* rows;        // [lane][pdfs], for boosted outputs
 };
@@ -40,14 +41,14 @@ class TileMemory {
   size_t bytes() const { return bytes_; }
   void place_at(std::byte* base) { slice(base); }
 
-  // [columns], for t up to the crossing.
+  // [states], for t up to the crossing.
   T* kept_alpha(int32_t t) const { return kept_alphas_ + checkpoints.slot(t) * kept_size_; }
   // [states], for t after it. Its checkpoints count from the end.
   T* kept_beta(int32_t t) const {
     return kept_betas_ + checkpoints.slot(shape.length - t) * kept_size_;
   }
 
-  // One value a lane each. The last three are kept for every t only in a crossed tile, and
+  // One value a lane each. The last three are kept for every t only with posteriors, and
   // otherwise for the latest two.
   T* alpha_total(int32_t t) const { return alpha_totals_ + int64_t{t} * shape.width; }
   T* beta_total(int32_t t) const { return beta_notes(t); }  // of whole[t]
@@ -56,17 +57,16 @@ class TileMemory {
 
   const TileShape shape;
   const int64_t padded_pdfs;
-  const int64_t recent_size;  // in values
+  const int64_t slots_size;  // in values
   Checkpoints checkpoints{1};
   TileDesk<T> desks[2];  // the second only in a crossed tile
-  T* replayed_beta[2];   // as `recent`, for the first thread of a crossed tile with checkpoints
   float* zeros;          // the outputs of a lane that has ended, [pdfs] with no lanes
 
  private:
   static constexpr int kBetaNotes = 3;
 
   T* beta_notes(int32_t t) const {
-    return beta_notes_ + int64_t{shape.is_crossed() ? t : t % 2} * kBetaNotes * shape.width;
+    return beta_notes_ + int64_t{shape.posteriors ? t : t % 2} * kBetaNotes * shape.width;
   }
   size_t slice(std::byte* base);
 

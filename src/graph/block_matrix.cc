@@ -6,11 +6,10 @@
 #include <utility>
 
 #include "graph/buckets.h"
+#include "graph/regroup.h"
 
 namespace chaincore {
 namespace {
-
-using Block = std::array<int32_t, kBlockRows>;
 
 // Greedily groups rows that share columns. Each block starts next to the one before, so that the
 // states which they gather are still in the cache.
@@ -31,8 +30,8 @@ class RowGrouper {
     std::ranges::stable_sort(longest_first_, std::greater(), [&](int32_t r) { return length(r); });
   }
 
-  Block next_block() {
-    Block block{best_candidate(/*length_penalty=*/0)};
+  RowGroup next_block() {
+    RowGroup block{best_candidate(/*length_penalty=*/0)};
     for (const int32_t row : candidates_) shared_columns_[row] = 0;
     candidates_.clear();
     for (int r = 0; r < kBlockRows; ++r) {
@@ -100,12 +99,15 @@ BlockMatrix<double> make_block_matrix(int32_t num_rows, int32_t num_columns,
                                       std::span<const MatrixEntry> entries) {
   const Buckets by_row(num_rows, entries.size(), [&](size_t e) { return entries[e].row; });
   RowGrouper grouper(num_rows, num_columns, entries, by_row);
+  std::vector<RowGroup> groups(num_rows / kBlockRows);
+  std::ranges::generate(groups, [&] { return grouper.next_block(); });
+  trade_rows(groups, num_columns, entries, by_row);
+
   BlockMatrix<double> matrix;
   matrix.first_column.push_back(0);
   std::vector<int32_t> position(num_columns,
                                 -1);  // of each column's latest appearance in `columns`
-  while (std::ssize(matrix.rows) < num_rows) {
-    const Block block = grouper.next_block();
+  for (const RowGroup& block : groups) {
     for (int r = 0; r < kBlockRows; ++r) {
       matrix.rows.push_back(block[r]);
       for (const int32_t e : by_row[block[r]]) {
@@ -117,7 +119,10 @@ BlockMatrix<double> make_block_matrix(int32_t num_rows, int32_t num_columns,
         matrix.columns[at].weights[r] = entries[e].weight;
       }
     }
+    if (std::ssize(matrix.columns) == matrix.first_column.back())
+      matrix.columns.push_back({{}, block[0]});
     if (matrix.columns.size() % 2 != 0) matrix.columns.push_back({{}, matrix.columns.back().index});
+    matrix.block_sizes.push_back(matrix.columns.size() - matrix.first_column.back());
     matrix.first_column.push_back(static_cast<int32_t>(matrix.columns.size()));
   }
   return matrix;

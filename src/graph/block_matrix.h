@@ -21,9 +21,13 @@ struct BlockMatrix {
 
   std::vector<int32_t> rows;          // [blocks][kBlockRows]: which rows each block holds
   std::vector<int32_t> first_column;  // [blocks + 1]
-  std::vector<Column> columns;        // each block has an even number
+  std::vector<uint32_t> block_sizes;
+  std::vector<Column> columns;  // each block has an even number, and at least two
 
   int64_t num_blocks() const { return std::ssize(rows) / kBlockRows; }
+  std::span<const Column> block(int64_t b) const {
+    return {columns.data() + first_column[b], columns.data() + first_column[b + 1]};
+  }
 };
 
 struct MatrixEntry {

@@ -32,34 +32,6 @@ class Spreader {
   std::vector<int32_t>& aliases_;
 };
 
-Settling plan_settling(const BlockMatrix<double>& matrix, int32_t num_columns) {
-  constexpr int32_t kManyTerms = 16;
-  Settling settling{.first_move = {0}, .moves = {}, .columns = {}};
-  std::vector<int32_t> terms(num_columns), terms_left(num_columns), second_sums(num_columns, -1);
-  for (const auto& column : matrix.columns) ++terms_left[column.index];
-  for (int64_t first = 0; first < matrix.num_blocks(); first += Settling::kStretchBlocks) {
-    const int64_t end = std::min(first + Settling::kStretchBlocks, matrix.num_blocks());
-    const std::span stretch(matrix.columns.begin() + matrix.first_column[first],
-                            matrix.columns.begin() + matrix.first_column[end]);
-    for (const auto& column : stretch) {
-      ++terms[column.index];
-      --terms_left[column.index];
-    }
-    for (const auto& column : stretch) {
-      const int32_t i = column.index;
-      if (terms[i] < kManyTerms || terms_left[i] < kManyTerms / 4) continue;
-      if (second_sums[i] < 0) {
-        second_sums[i] = static_cast<int32_t>(settling.columns.size());
-        settling.columns.push_back(i);
-      }
-      settling.moves.push_back({i, second_sums[i]});
-      terms[i] = 0;
-    }
-    settling.first_move.push_back(static_cast<int32_t>(settling.moves.size()));
-  }
-  return settling;
-}
-
 class TileGraphBuilder {
  public:
   TileGraphBuilder(const GroupedGraph& grouped, TileGraph<double>& graph)
@@ -72,13 +44,26 @@ class TileGraphBuilder {
     std::vector<MatrixEntry> entries;
     for (const auto& arc : grouped_.entering) entries.push_back({arc.dst, arc.src, arc.weight});
     graph_.twins = merge_twins(graph_.num_states, entries);
-    graph_.entering = make_block_matrix(graph_.num_states, graph_.num_columns(), entries);
+    graph_.entering = make_block_matrix(graph_.num_states, num_columns(), entries);
     for (int32_t number = 0; const int32_t row : graph_.entering.rows) numbers_[row] = number++;
     for (auto& column : graph_.entering.columns) {
       if (column.index < graph_.num_states) column.index = numbers_[column.index];
     }
     for (Twins& twins : graph_.twins) twins = {numbers_[twins.one], numbers_[twins.other]};
-    graph_.settling = plan_settling(graph_.entering, graph_.num_columns());
+  }
+
+  // Turns the matrix's columns into slots.
+  void add_slots() {
+    BlockMatrix<double>& matrix = graph_.entering;
+    const Spares spares = assign_spares(matrix, num_columns());
+    graph_.first_second_sum = spares.end_slot;
+    graph_.settling = plan_settling(matrix, num_columns(), spares);
+    for (int32_t j = 0; j < graph_.num_states; ++j) graph_.states[j].spare = spares.of_state[j];
+    for (int64_t b = 0; b < matrix.num_blocks(); ++b) {
+      for (int32_t c = matrix.first_column[b]; c < matrix.first_column[b + 1]; ++c) {
+        matrix.columns[c].index = spares.slot(matrix.columns[c].index, b);
+      }
+    }
   }
 
   void add_states() {
@@ -88,9 +73,14 @@ class TileGraphBuilder {
       const auto& state = row < grouped_.num_states() ? grouped_.states[row] : padding;
       const int32_t enter_pdf = spread_pdf_(state.enter_pdf);
       const int32_t loop_pdf = state.loop_weight > 0 ? spread_pdf_(state.loop_pdf) : enter_pdf;
-      graph_.states.push_back({enter_pdf, loop_pdf, state.loop_weight,
-                               as_weight<double>(state.init), as_weight<double>(state.entered_init),
-                               0});
+      graph_.states.push_back({.enter_pdf = enter_pdf,
+                               .loop_pdf = loop_pdf,
+                               .spare = 0,
+                               .is_entered_by_strays = false,
+                               .loop_weight = state.loop_weight,
+                               .init = as_weight<double>(state.init),
+                               .entered_init = as_weight<double>(state.entered_init),
+                               .entered_weight = 0});
       graph_.start_weights.push_back(as_weight<double>(state.start_weight));
       graph_.final_weights.push_back(state.final_weight);
     }
@@ -104,14 +94,16 @@ class TileGraphBuilder {
     for (Arc& arc : strays) arc = {numbers_[arc.src], numbers_[arc.dst], arc.pdf, arc.weight};
     graph_.strays_by_dst = in_runs(strays, &Arc::dst, &Arc::src);
     graph_.strays_by_src = in_runs(strays, &Arc::src, &Arc::dst);
-    for (auto& arc : graph_.strays_by_src.arcs) {
-      arc.pdf = spread_pdf_(arc.pdf);
-      arc.enter_pdf = spread_pdf_(arc.enter_pdf);
-    }
+    for (auto& arc : graph_.strays_by_dst.arcs) arc.pdf = spread_pdf_(arc.pdf);
+    for (const Arc& arc : strays) graph_.states[arc.dst].is_entered_by_strays = true;
   }
 
  private:
   using Arc = GroupedGraph::WeightedArc;
+
+  int32_t num_columns() const {
+    return graph_.num_states + static_cast<int32_t>(graph_.twins.size());
+  }
 
   StrayRuns<double> in_runs(std::vector<Arc> arcs, int32_t Arc::* own, int32_t Arc::* other) const {
     std::ranges::stable_sort(arcs, {}, own);
@@ -119,9 +111,7 @@ class TileGraphBuilder {
     for (int32_t at = 0; const Arc& arc : arcs) {
       if (at == 0 || strays.runs.back().state != arc.*own)
         strays.runs.push_back({arc.*own, at, at});
-      const int32_t enter_pdf = grouped_.states[graph_.entering.rows[arc.dst]].enter_pdf;
-      strays.arcs.push_back(
-          {arc.*other, arc.pdf, enter_pdf, arc.weight, graph_.states[arc.src].init});
+      strays.arcs.push_back({arc.*other, arc.pdf, arc.weight, graph_.states[arc.src].init});
       strays.runs.back().end = ++at;
     }
     return strays;
@@ -137,8 +127,8 @@ StrayRuns<float> in_float32(const StrayRuns<double>& strays) {
   StrayRuns<float> result;
   for (const auto& run : strays.runs) result.runs.push_back({run.state, run.begin, run.end});
   for (const auto& arc : strays.arcs) {
-    result.arcs.push_back({arc.other_state, arc.pdf, arc.enter_pdf, as_weight<float>(arc.weight),
-                           as_weight<float>(arc.src_init)});
+    result.arcs.push_back(
+        {arc.other_state, arc.pdf, as_weight<float>(arc.weight), as_weight<float>(arc.src_init)});
   }
   return result;
 }
@@ -153,6 +143,7 @@ TileGraph<double> make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs)
   TileGraphBuilder builder(grouped, graph);
   builder.add_matrix();
   builder.add_states();
+  builder.add_slots();
   builder.add_strays();
   return graph;
 }
@@ -161,7 +152,11 @@ TileGraph<float> in_float32(const TileGraph<double>& graph) {
   constexpr auto round = as_weight<float>;
   TileGraph<float> result{.num_states = graph.num_states,
                           .num_pdfs = graph.num_pdfs,
-                          .entering = {graph.entering.rows, graph.entering.first_column, {}},
+                          .first_second_sum = graph.first_second_sum,
+                          .entering = {graph.entering.rows,
+                                       graph.entering.first_column,
+                                       graph.entering.block_sizes,
+                                       {}},
                           .twins = graph.twins,
                           .settling = graph.settling,
                           .states = {},
@@ -178,7 +173,8 @@ TileGraph<float> in_float32(const TileGraph<double>& graph) {
     rounded.index = column.index;
   }
   for (const auto& state : graph.states) {
-    result.states.push_back({state.enter_pdf, state.loop_pdf, round(state.loop_weight),
+    result.states.push_back({state.enter_pdf, state.loop_pdf, state.spare,
+                             state.is_entered_by_strays, round(state.loop_weight),
                              round(state.init), round(state.entered_init),
                              round(state.entered_weight)});
   }

@@ -1,28 +1,16 @@
 // A GroupedGraph laid out for the CPU's tile kernels, with weights of type T.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
 #include "graph/block_matrix.h"
 #include "graph/grouped_graph.h"
+#include "graph/settling.h"
 #include "graph/twins.h"
 
 namespace chaincore {
-
-// The backward pass adds to a source's beta once for each block that has it as a column, and a long
-// running sum drops its small terms. So after each stretch of blocks, the betas that have taken
-// many terms are settled: moved, without loss, into a second sum.
-struct Settling {
-  static constexpr int kStretchBlocks = 16;
-  struct Move {
-    int32_t column, second_sum;
-  };
-
-  std::vector<int32_t> first_move;  // [stretches + 1]
-  std::vector<Move> moves;
-  std::vector<int32_t> columns;  // [second sums]
-};
 
 // The states' arcs that are not in the matrix, grouped by one of their ends.
 template <class T>
@@ -32,7 +20,6 @@ struct StrayRuns {
   };
   struct Arc {
     int32_t other_state, pdf;
-    int32_t enter_pdf;  // of its destination
     T weight, src_init;
   };
 
@@ -40,21 +27,27 @@ struct StrayRuns {
   std::vector<Arc> arcs;
 };
 
+template <class T>
+struct TileState {
+  int32_t enter_pdf, loop_pdf;
+  uint32_t spare : 31, is_entered_by_strays : 1;
+  T loop_weight, init;
+  T entered_init, entered_weight;  // over the entering arcs: the sums of w * init[src], and of w
+};
+
 // States are padded to whole blocks, and numbered in the order of the matrix's rows.
+//
+// A pass works in one array of slots: the states, each pair of twins, the spares, the second sums
+// of Settling, and each run of strays.
 template <class T>
 struct TileGraph {
-  struct State {
-    int32_t enter_pdf, loop_pdf;
-    T loop_weight, init;
-    T entered_init, entered_weight;  // over the entering arcs: the sums of w * init[src], and of w
-  };
-
   int32_t num_states, num_pdfs;
-  // A row for each destination. A column for each source, and then one for each pair of twins.
+  int32_t first_second_sum;
+  // A row for each destination. A column's index is the slot of a source, or of a pair of twins.
   BlockMatrix<T> entering;
   std::vector<Twins> twins;
   Settling settling;
-  std::vector<State> states;
+  std::vector<TileState<T>> states;
   StrayRuns<T> strays_by_dst, strays_by_src;
   // Pdf -1 - k stands for pdf_aliases[k]. A pdf with very many arcs is spread over aliases, so that
   // no sum of posteriors gets long.
@@ -63,7 +56,11 @@ struct TileGraph {
   std::vector<double> final_weights;
   bool ends_anywhere;
 
-  int32_t num_columns() const { return num_states + static_cast<int32_t>(twins.size()); }
+  int64_t first_stray_sum() const { return first_second_sum + std::ssize(settling.columns); }
+  int64_t num_slots() const {
+    return first_stray_sum() +
+           std::max(std::ssize(strays_by_dst.runs), std::ssize(strays_by_src.runs));
+  }
 };
 
 TileGraph<double> make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs);

@@ -39,6 +39,20 @@ struct ScaledBounds {
   double log_final_scale;  // the log of what the final weights were divided by
 };
 
+// What underflow may have changed in the overlap at one t, given the sums of alpha and of whole.
+constexpr double lost_to_underflow(const ScaledBounds& bounds, double alpha_total,
+                                   double beta_total) {
+  return bounds.alpha_slack * beta_total + bounds.beta_slack * (1 + alpha_total);
+}
+
+// Whether this t alone is enough for BackwardAudit to fail, so that the pass need not go on.
+template <class T>
+constexpr bool is_beyond_trust(const ScaledBounds& bounds, T alpha_total, T beta_total, T overlap) {
+  return !(is_in_range(alpha_total) && is_in_range(beta_total) &&
+           lost_to_underflow(bounds, alpha_total, beta_total) <
+               2 * kLargestUnderflowShare * overlap);
+}
+
 // Watches the forward pass over one sequence, and works out its log-probability.
 template <class T>
 class ForwardAudit {
@@ -103,9 +117,7 @@ class BackwardAudit {
                                                rescaling_exponent(later_beta_total_));
     }
     later_beta_total_ = beta_total;
-    const double by_alpha = bounds.alpha_slack * beta_total;
-    const double by_beta = bounds.beta_slack * (1.0 + alpha_total);
-    underflow_share_ += (by_alpha + by_beta) * inverse_overlap_;
+    underflow_share_ += lost_to_underflow(bounds, alpha_total, beta_total) * inverse_overlap_;
   }
   // Checks the drift, if there are posteriors. `overlap` is what they added up to before they were
   // normalised, at the t of the last add_totals.

@@ -1,49 +1,31 @@
-// One frame of the scaled forward pass. With leaked[i] = alpha[i] + leak_mass * init[i]:
+// One frame of the scaled forward pass, in place (see graph/spares.h). With simd/terms.h's symbols:
 //
-//   next_alpha[j] = x[enter_pdf[j]] * sum_i w[i,j] * leaked[i]
-//                 + x[loop_pdf[j]] * loop_weight[j] * leaked[j] + strays + floor
+//   next_alpha[j] = x[enter_pdf[j]] * sum_i w[i,j] * leaked[i] + staying[j] + strays
 #pragma once
 
 #include "cpu/kernels.h"
 #include "cpu/simd/block_product.h"
+#include "cpu/simd/terms.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
-// Adds the strays' terms to next_alpha, and returns their sum.
 template <class T, int W>
-Lanes<T, W> forward_strays(const TileGraph<T>& graph, const ForwardFrame<T>& frame) {
+CHAINCORE_INLINE void advance_alpha(const TileGraph<T>& graph, const ForwardFrame<T>& frame,
+                                    auto& posteriors, Lanes<T, W>* kept_next_alpha) {
   using Values = Lanes<T, W>;
-  const Values *alpha = as_lanes<W>(frame.alpha), *x = as_lanes<W>(frame.x);
-  const Values leak_mass = *as_lanes<W>(frame.leak_mass);
-  const auto* arcs = graph.strays_by_dst.arcs.data();
-  LongSum<T, W> total;
-  for (const auto run : graph.strays_by_dst.runs) {
-    LongSum<T, W> sum;
-    for (int32_t a = run.begin; a < run.end; ++a) {
-      const auto& arc = arcs[a];
-      sum.add(arc.weight * multiply_add(arc.src_init, leak_mass, alpha[arc.other_state]) *
-              x[arc.pdf]);
-    }
-    Values& value = as_lanes<W>(frame.next_alpha)[run.state];
-    value += sum.total();
-    if (frame.kept_alpha) store_for_later(as_lanes<W>(frame.kept_alpha)[run.state], value);
-    total.add(sum.total());
-  }
-  return total.total();
-}
-
-template <class T, int W>
-void forward_frame(const TileGraph<T>& graph, const ForwardFrame<T>& frame) {
-  using Values = Lanes<T, W>;
-  Values *alpha = as_lanes<W>(frame.alpha), *next_alpha = as_lanes<W>(frame.next_alpha);
-  Values* kept_alpha = as_lanes<W>(frame.kept_alpha);
-  const Values* x = as_lanes<W>(frame.x);
-  const Values leak_mass = *as_lanes<W>(frame.leak_mass), floor = Values::all(frame.floor);
-  const auto* states = graph.states.data();
+  Values* alpha = as_lanes<W>(frame.alpha);
+  const auto x = [x = as_lanes<W>(frame.x)](int32_t pdf) CHAINCORE_STEP { return x[pdf]; };
+  const Terms<T, W, decltype(x)> terms{alpha, x, *as_lanes<W>(frame.leak_mass),
+                                       Values::all(frame.floor)};
 
   for (Values* both = alpha + graph.num_states; const Twins twins : graph.twins) {
     *both++ = alpha[twins.one] + alpha[twins.other];
   }
+  Values* stray_sums = alpha + graph.first_stray_sum();
+  terms.sum_strays(graph, posteriors,
+                   [next = stray_sums](Values sum) mutable CHAINCORE_STEP { *next++ = sum; });
+
+  const TileState<T>* states = graph.states.data();
   LongSum<T, W> total;
   for_each_block(graph.entering, [&](const Block<T>& block) CHAINCORE_STEP {
     const BlockRows<T, W> sums = gather(block, alpha);
@@ -51,18 +33,36 @@ void forward_frame(const TileGraph<T>& graph, const ForwardFrame<T>& frame) {
     CHAINCORE_UNROLL
     for (int r = 0; r < kBlockRows; ++r) {
       const int64_t j = block.first_row + r;
-      const auto& state = states[j];
-      const Values entered = multiply_add(state.entered_init, leak_mass, sums.rows[r]);
-      const Values looped = state.loop_weight * multiply_add(state.init, leak_mass, alpha[j]);
-      const Values value =
-          multiply_add(x[state.enter_pdf], entered, multiply_add(x[state.loop_pdf], looped, floor));
-      next_alpha[j] = value;
-      if (kept_alpha) store_for_later(kept_alpha[j], value);
+      const TileState<T>& state = states[j];
+      const Values entered = multiply_add(state.entered_init, terms.leak_mass, sums.rows[r]);
+      const Values staying = terms.staying(state, j), before = alpha[j];
+      Values value = multiply_add(x(state.enter_pdf), entered, staying);
+      if (state.is_entered_by_strays) value += *stray_sums++;
+
+      alpha[state.spare] = before;
+      alpha[j] = value;
+      if (kept_next_alpha) store_for_later(kept_next_alpha[j], value);
+      posteriors.add_state(state, j, staying, value);
       block_total = r == 0 ? value : block_total + value;
     }
     total.add(block_total);
+    posteriors.end_block();
   });
-  *as_lanes<W>(frame.next_total) = total.total() + forward_strays<T, W>(graph, frame);
+  *as_lanes<W>(frame.next_total) = total.total();
+}
+
+template <class T, int W>
+void forward_frame(const TileGraph<T>& graph, const ForwardFrame<T>& frame, T* kept_next_alpha) {
+  NoPosteriors none;
+  advance_alpha<T, W>(graph, frame, none, as_lanes<W>(kept_next_alpha));
+}
+
+template <class T, int W>
+void forward_posteriors(const TileGraph<T>& graph, const ForwardFrame<T>& forward,
+                        const PosteriorFrame<T>& frame) {
+  Posteriors<T, W> posteriors(frame);
+  advance_alpha<T, W>(graph, forward, posteriors, nullptr);
+  *as_lanes<W>(frame.overlap) = posteriors.overlap();
 }
 
 }  // namespace chaincore::CHAINCORE_ISA

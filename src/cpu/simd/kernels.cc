@@ -27,8 +27,9 @@ void add_log_and_invert(double* logs, double* sums, int64_t count) {
 }
 
 template <class T, int W>
-constexpr TileKernels<T> kTile = {load_emissions<T, W>, forward_frame<T, W>, backward_frame<T, W>,
-                                  store_posteriors<T, W>};
+constexpr TileKernels<T> kTile = {load_emissions<T, W>,     forward_frame<T, W>,
+                                  forward_posteriors<T, W>, kept_posteriors<T, W>,
+                                  backward_frame<T, W>,     store_posteriors<T, W>};
 
 template <class T, size_t... I>
 constexpr std::array kTiles = {kTile<T, kTileWidths[I]>...};

@@ -69,6 +69,17 @@ CHAINCORE_INLINE void store_for_later(Lanes<T, W>& target, Lanes<T, W> value) {
   }
 }
 
+// For a sweep that has come to kept[index], in an array that must come from main memory.
+template <class T, int W>
+CHAINCORE_INLINE void prefetch_kept(const Lanes<T, W>* kept, int64_t index) {
+  constexpr int kLine = 64, kAhead = 4096, kBytes = sizeof(*kept);
+  if (kBytes < 16 || index * kBytes % kLine != 0) return;
+  CHAINCORE_UNROLL
+  for (int line = 0; line < kBytes; line += kLine) {
+    prefetch_far(reinterpret_cast<const char*>(kept + index) + kAhead + line);
+  }
+}
+
 // Moves as much of `recent` into `earlier` as that can hold. The rounding error stays in `recent`.
 template <class T, int W>
 CHAINCORE_INLINE void settle(Lanes<T, W>& recent, Lanes<T, W>& earlier) {
