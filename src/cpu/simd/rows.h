@@ -75,9 +75,9 @@ CHAINCORE_INLINE double sum_of_squares(const float* y, int64_t count, Term term)
       sums[k] = multiply_add(term(values), term(values), sums[k]);
     };
     const float *next = y + first, *end = next + size;
-    while (end - next >= kSums * kVectorLanes) {
+    for (; end - next >= kSums * kVectorLanes; next += kSums * kVectorLanes) {
       CHAINCORE_UNROLL
-      for (int k = 0; k < kSums; ++k, next += kVectorLanes) add(k, load<Floats>(next));
+      for (int k = 0; k < kSums; ++k) add(k, load<Floats>(next + k * kVectorLanes));
     }
     in_steps<kVectorLanes>(end - next, [&](int64_t pdf, int64_t n)
                                            CHAINCORE_STEP { add(0, load<Floats>(next + pdf, n)); });
@@ -88,13 +88,13 @@ CHAINCORE_INLINE double sum_of_squares(const float* y, int64_t count, Term term)
 }
 
 inline RowSquares sum_squares(const float* y, int64_t count) {
-  FloatBits is_beyond{};
+  FloatBits largest{};  // the bits of |y| are in the same order as its values
   const double outputs = sum_of_squares(y, count, [&](Floats values) CHAINCORE_STEP {
-    is_beyond |= FloatBits(Floats(FloatBits(values) & INT32_MAX) > kOutputLimit);
+    largest = larger(FloatBits(values) & INT32_MAX, largest);
     return values;
   });
   for (int i = 0; i < kVectorLanes; ++i) {
-    if (is_beyond[i])
+    if (Floats(largest)[i] > kOutputLimit)
       return {outputs, sum_of_squares(y, count, [](Floats values) CHAINCORE_STEP {
                 return excess_of(values);
               })};
