@@ -21,8 +21,8 @@ struct BlockMatrix {
 
   std::vector<int32_t> rows;          // [blocks][kBlockRows]: which rows each block holds
   std::vector<int32_t> first_column;  // [blocks + 1]
-  std::vector<uint32_t> block_sizes;
-  std::vector<Column> columns;  // each block has an even number, and at least two
+  std::vector<uint32_t> block_sizes;  // [blocks]: the same as counts, for a sweep from either end
+  std::vector<Column> columns;        // each block has an even number, and at least two
 
   int64_t num_blocks() const { return std::ssize(rows) / kBlockRows; }
   std::span<const Column> block(int64_t b) const {

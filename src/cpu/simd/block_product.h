@@ -13,6 +13,8 @@ namespace chaincore::CHAINCORE_ISA {
 template <class T>
 using Columns = std::span<const typename BlockMatrix<T>::Column>;
 
+inline constexpr int kPrefetchedColumns = 64;  // how far ahead of a sweep the matrix is fetched
+
 template <class T>
 struct Block {
   int64_t first_row;
@@ -89,7 +91,7 @@ CHAINCORE_INLINE BlockRows<T, W> gather_few(Columns<T> columns, const Lanes<T, W
   if constexpr (2 * kBlockRows * Lanes<T, W>::kParts < kRegisters) {
     auto odd = times_column(begin[1], tile);
     for (const auto* pair = begin + 2; pair != end; pair += 2) {
-      prefetch(pair + 64);
+      prefetch(pair + kPrefetchedColumns);
       add_column(pair[0], tile, even);
       add_column(pair[1], tile, odd);
     }
@@ -153,7 +155,7 @@ CHAINCORE_INLINE void scatter(const Block<T>& block, const BlockRows<T, W>& valu
   };
   const auto* end = block.columns.data() + block.columns.size();
   do {
-    prefetch(end - 64);
+    prefetch(end - kPrefetchedColumns);
     add_to_column(*--end);
     add_to_column(*--end);
   } while (end != block.columns.data());
