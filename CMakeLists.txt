@@ -27,48 +27,10 @@ function(chaincore_configure target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${CHAINCORE_WERROR})
 endfunction()
 
-add_library(chaincore STATIC
-  src/align/align.cc
-  src/align/best_path.cc
-  src/align/kept_rows.cc
-  src/align/path_bound.cc
-  src/align/path_graph.cc
-  src/align/trellis.cc
-  src/api/arguments.cc
-  src/api/supervision.cc
-  src/api/totals.cc
-  src/cpu/band_pass.cc
-  src/cpu/denominator.cc
-  src/cpu/exact_pass.cc
-  src/cpu/isa.cc
-  src/cpu/numerator.cc
-  src/cpu/objective.cc
-  src/cpu/scaled_pass.cc
-  src/cpu/scratch.cc
-  src/cpu/sequence.cc
-  src/cpu/tile_frames.cc
-  src/cpu/tile_memory.cc
-  src/cpu/thread_limit.cc
-  src/cpu/tiling.cc
-  src/cpu/workers.cc
-  src/fst/fst.cc
-  src/fst/parse.cc
-  src/fst/parse_binary.cc
-  src/fst/parse_text.cc
-  src/fst/serialize.cc
-  src/graph/band.cc
-  src/graph/block_matrix.cc
-  src/graph/denominator_graph.cc
-  src/graph/diagonals.cc
-  src/graph/extremes.cc
-  src/graph/grouped_graph.cc
-  src/graph/initial_probs.cc
-  src/graph/log_graph.cc
-  src/graph/regroup.cc
-  src/graph/settling.cc
-  src/graph/spares.cc
-  src/graph/tile_graph.cc
-  src/graph/twins.cc)
+# Every source but those that belong to another target, or are built once for each instruction set.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.cc)
+list(FILTER core_sources EXCLUDE REGEX "^src/(cpu/simd|cuda|profile|python)/")
+add_library(chaincore STATIC ${core_sources})
 add_library(chaincore::chaincore ALIAS chaincore)
 chaincore_configure(chaincore)
 target_compile_features(chaincore PUBLIC cxx_std_20)
@@ -96,12 +58,14 @@ endif()
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core NO_EXTRAS src/python/fst.cc src/python/module.cc src/python/objective.cc)
+  file(GLOB bindings CONFIGURE_DEPENDS src/python/*.cc)
+  list(FILTER bindings EXCLUDE REGEX "/cuda.cc$")
+  pybind11_add_module(_core NO_EXTRAS ${bindings})
   chaincore_configure(_core)
   target_compile_definitions(_core PRIVATE CHAINCORE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(_core PRIVATE chaincore)
   install(TARGETS _core DESTINATION chaincore)
-  add_subdirectory(chaincore/kaldi)
+  add_subdirectory(chaincore/_tables)
 else()
   add_executable(chaincore-profile src/profile/floor.cc src/profile/main.cc src/profile/report.cc src/profile/settings.cc)
   chaincore_configure(chaincore-profile)

@@ -10,24 +10,27 @@ if _find_spec("chaincore._core") is None:
         "installed copy. Run Python from another folder, or build in place: pip install -e ."
     )
 
-from chaincore._best_paths import align
 from chaincore._core import VERSION as __version__
-from chaincore._denominator_graph import DenominatorGraph
 from chaincore._errors import ChainWarning, DeviceError, FormatError
-from chaincore._execution import build_info
 from chaincore._fst import Fst
 from chaincore._objective import (
+    Alignment,
+    ChainOptions,
+    ChainResult,
+    ChainScorer,
+    ChainTotals,
+    DenominatorGraph,
+    ForwardBackwardResult,
+    Profile,
+    Status,
+    Supervision,
+    align,
+    build_info,
     compute_chain_objf_and_deriv,
     denominator_forward_backward,
     numerator_forward_backward,
 )
-from chaincore._options import ChainOptions
-from chaincore._profile import Profile
 from chaincore._publishing import publish as _publish
-from chaincore._results import Alignment, ChainResult, ForwardBackwardResult
-from chaincore._scorer import ChainScorer, ChainTotals
-from chaincore._status import Status
-from chaincore._supervision import Supervision
 
 __all__ = [
     "Alignment",

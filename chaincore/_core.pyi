@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Buffer
 
-from chaincore._supervision import SupervisionArrays
+from chaincore._objective import SupervisionArrays
 
 _Floats = NDArray[np.float32]
 _Ints = NDArray[np.int32]

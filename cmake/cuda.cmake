@@ -1,27 +1,4 @@
-set(cuda_sources
-  audit.cu
-  bundles.cc
-  denominator.cc
-  device.cc
-  driver.cc
-  exact_graph.cc
-  exact_pass.cu
-  first_use.cc
-  host_arrays.cc
-  numerator.cc
-  objective.cc
-  posteriors.cu
-  queue.cc
-  round_trip.cc
-  rounds.cc
-  rows.cu
-  runtime.cc
-  scaled_graph.cc
-  scaled_pass.cc
-  staging.cc
-  streamed_matrix.cc
-  sweeps.cu)
-list(TRANSFORM cuda_sources PREPEND ${PROJECT_SOURCE_DIR}/src/cuda/)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS src/cuda/*.cc src/cuda/*.cu)
 
 if(CHAINCORE_WITH_CUDA)
   target_sources(chaincore PRIVATE ${cuda_sources})

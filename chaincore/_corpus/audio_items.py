@@ -15,7 +15,7 @@ from chaincore._corpus.batches import Item
 from chaincore._corpus.corpus import Failure
 from chaincore._corpus.processes import map_in_processes
 from chaincore._corpus.tally import Tally
-from chaincore.kaldi._heads import xent_head
+from chaincore._tables import xent_head
 
 if TYPE_CHECKING:
     from chaincore.prepare import GraphCompiler

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chaincore import DenominatorGraph, FormatError, Fst
-from chaincore._denominator_graph import Boundary
-from chaincore.kaldi._heads import DEFAULT_LANGUAGE, language_of
-from chaincore.kaldi._input import is_command, open_file
+from chaincore._files import is_command, open_file
+from chaincore._objective import Boundary
+from chaincore._tables import DEFAULT_LANGUAGE, language_of
 
 _SUFFIX = ".den.fst"
 

@@ -12,9 +12,7 @@ from chaincore._corpus.egs import read_egs_or_fsts
 from chaincore._corpus.model import Model
 from chaincore._corpus.output_tables import Outputs
 from chaincore._corpus.tally import Tally
-from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._heads import choose_head, language_of
-from chaincore.kaldi._specifier import Source
+from chaincore._tables import ChainExample, Source, choose_head, language_of
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,7 @@
 from collections.abc import Generator, Iterable
 
 from chaincore import FormatError, Fst, Supervision
-from chaincore.kaldi._egs import with_key
-from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._specifier import Source
-from chaincore.kaldi._stream import Stream
-from chaincore.kaldi._table import read_any
-from chaincore.kaldi._table_reader import read_table
+from chaincore._tables import ChainExample, Source, Stream, read_any, read_table, with_key
 
 
 def read_egs_or_fsts(sources: Iterable[Source]) -> Generator[ChainExample, None, None]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from chaincore._corpus.output_tables import Outputs
-from chaincore.kaldi._example import ChainExample
+from chaincore._tables import ChainExample
 
 
 class Model(Protocol):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from chaincore._corpus.nnet_threads import GroupThreads
 from chaincore._corpus.output_tables import Outputs
-from chaincore.kaldi._example import ChainExample, merge_egs, structure_of
-from chaincore.kaldi._nnet import Graph, Nnet
+from chaincore._nnet3 import Graph, Nnet
+from chaincore._tables import ChainExample, merge_egs, structure_of
 
 # Egs are read ahead up to this many output frames, so that those of one shape can run together.
 _WINDOW_FRAMES = 3200

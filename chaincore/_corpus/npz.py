@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaincore._errors import FormatError
-from chaincore.kaldi._specifier import has_table_prefix
+from chaincore._tables import has_table_prefix
 
 
 def is_npz(argument: str) -> bool:

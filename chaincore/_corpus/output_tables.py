@@ -10,10 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaincore._corpus.npz import is_npz, open_npz
-from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._lookup import open_lookup
-from chaincore.kaldi._specifier import Source, has_table_prefix
-from chaincore.kaldi._table import Table, index_table
+from chaincore._tables import (
+    ChainExample,
+    Source,
+    Table,
+    has_table_prefix,
+    index_table,
+    open_lookup,
+)
 
 Outputs = dict[str, NDArray[Any]]
 _Find = Callable[[str], Any]

@@ -5,8 +5,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from chaincore.kaldi._input import is_command
-from chaincore.kaldi._specifier import Source
+from chaincore._files import is_command
+from chaincore._tables import Source
 
 
 def expand_pattern(rspecifier: str, allow_commands: bool) -> list[Source]:

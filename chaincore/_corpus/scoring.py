@@ -20,7 +20,7 @@ from chaincore import (
 from chaincore._corpus.batches import Batch, Item, gather
 from chaincore._corpus.denominators import Denominators
 from chaincore._corpus.tally import Tally
-from chaincore._warnings import describe_positive_objective, like_without_failures
+from chaincore._objective import describe_positive_objective, like_without_failures
 
 WriteMatrix = Callable[[str, NDArray[Any]], None]
 _Part = TypeVar("_Part")

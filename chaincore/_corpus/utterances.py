@@ -11,9 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaincore._corpus.npz import open_npz
-from chaincore.kaldi._specifier import Source
-from chaincore.kaldi._stream import Stream
-from chaincore.kaldi._table_reader import read_table
+from chaincore._tables import Source, Stream, read_table
 
 
 @dataclass(frozen=True)

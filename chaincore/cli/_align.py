@@ -98,6 +98,7 @@ def align(
     A Kaldi or Vosk model can compute them itself, from a data folder with wav.scp.
     """
     # Imported here, since the other commands must run without the `prepare` extra.
+    from chaincore._align import Aligner
     from chaincore.cli._align_destinations import Destinations
     from chaincore.cli._align_job import AlignJob
     from chaincore.cli._align_run import run
@@ -107,7 +108,6 @@ def align(
         spell_in_tokens,
         split_into_tokens,
     )
-    from chaincore.prepare._align import Aligner
 
     source = GraphsArgument.take(graphs_path, options)
     destinations = Destinations(*(options.pop(name) for name in Destinations._fields))

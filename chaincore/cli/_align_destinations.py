@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 import click
 
-from chaincore._atomic import Outputs, check_writable
+from chaincore._files import Name, Outputs, check_writable, is_output_command, open_output
 from chaincore.cli._align_picture import Picture
 from chaincore.cli._align_reports import Ctm, Json, Report, Rows, TextGrid, TextGrids, textgrid_path
-from chaincore.kaldi._input import Name
-from chaincore.kaldi._output import is_output_command, open_output
 
 _LONGEST_FILE_NAME = 255  # bytes
 

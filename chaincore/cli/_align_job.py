@@ -6,11 +6,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from chaincore import Status, Supervision
-from chaincore._corpus.corpus import Failure
-from chaincore._corpus.utterances import Utterance
-from chaincore.prepare._align import Aligner, Segment
-from chaincore.prepare._transcripts import Transcript
-from chaincore.prepare._unknown_words import WordCount
+from chaincore._align import Aligner, Segment
+from chaincore._corpus import Failure, Utterance
+from chaincore._lexicon import Transcript, WordCount
 
 _DECIMALS = 6
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from chaincore._atomic import Outputs
-from chaincore._corpus.corpus import Failure
+from chaincore._corpus import Failure
 from chaincore._extras import import_extra
+from chaincore._files import Outputs
 from chaincore.cli._align_job import Interval, TimedUtterance
 from chaincore.cli._align_reports import Report
 from chaincore.cli._console import printable, tell

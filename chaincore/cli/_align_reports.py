@@ -7,10 +7,8 @@ from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
-from chaincore._atomic import Outputs, atomic_write
-from chaincore._corpus.corpus import Failure
-from chaincore._draft import blaming
-from chaincore._signals import signals_postponed
+from chaincore._corpus import Failure
+from chaincore._files import Outputs, atomic_write, blaming, signals_postponed
 from chaincore.cli._align_job import Interval, TimedUtterance
 from chaincore.cli._rows import add_rows, text_cell
 from chaincore.cli._textgrid import format_textgrid

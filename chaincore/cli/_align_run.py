@@ -4,13 +4,13 @@ from contextlib import closing
 
 import click
 
-from chaincore._atomic import open_outputs
-from chaincore._corpus.corpus import Corpus, Failure
+from chaincore._corpus import Corpus, Failure
+from chaincore._files import open_outputs
+from chaincore._lexicon import WordCount
 from chaincore.cli._align_destinations import Destinations
 from chaincore.cli._align_job import AlignJob
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._corpus_options import tell_failures
-from chaincore.prepare._unknown_words import WordCount
 
 
 def run(job: AlignJob, corpus: Corpus, destinations: Destinations) -> None:

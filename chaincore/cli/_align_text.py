@@ -5,12 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from chaincore import FormatError
-from chaincore._corpus.corpus import Failure
+from chaincore._corpus import Failure
+from chaincore._lexicon import Speller, Spelling, Symbol, TokenSpeller, Transcript
 from chaincore.prepare import read_transcripts
-from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import Symbol
-from chaincore.prepare._token_spelling import Spelling, TokenSpeller
-from chaincore.prepare._transcripts import Transcript
 
 Transcripts = Mapping[str, Transcript | Failure]
 

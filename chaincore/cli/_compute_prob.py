@@ -8,20 +8,16 @@ import click
 from click.core import ParameterSource
 
 from chaincore import ChainOptions, build_info
-from chaincore._atomic import open_outputs
-from chaincore._corpus.batches import TILE
-from chaincore._corpus.cluster_scoring import score_on_cluster
-from chaincore._corpus.scoring import Job, Writers, score
-from chaincore._denominator_graph import Boundary
+from chaincore._corpus import TILE, Job, Writers, score, score_on_cluster
+from chaincore._files import open_outputs
+from chaincore._objective import Boundary
+from chaincore._tables import Destination, add_table, encode_matrix
 from chaincore.cli._corpus_options import Command, corpus_options, is_data_folder
 from chaincore.cli._kaldi_options import KaldiCommand, config_files
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.cli._per_sequence import add_per_sequence
 from chaincore.cli._scoring_inputs import Arguments, Inputs
 from chaincore.cli._summary import FORMATS, explain_no_frames, format_totals, tell_problems
-from chaincore.kaldi._matrices import encode_matrix
-from chaincore.kaldi._specifier import Destination
-from chaincore.kaldi._table_writer import add_table
 
 _FOR_EGS = ("xent_outputs", "output_name", "boundary")
 _FOR_AUDIO = (

@@ -6,17 +6,13 @@ from pathlib import Path
 
 import click
 
-from chaincore._corpus.audio import Recordings
-from chaincore._corpus.cluster import Cluster
-from chaincore._corpus.corpus import Corpus, Failure
-from chaincore._corpus.patterns import expand_pattern
-from chaincore._corpus.utterances import OutputFile, Part
+from chaincore._corpus import Cluster, Corpus, Failure, OutputFile, Part, Recordings, expand_pattern
 from chaincore._extras import import_extra
+from chaincore._files import Name, is_command, split_offset
+from chaincore._tables import has_table_prefix
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.kaldi import ChainModel, DataFolder
-from chaincore.kaldi._input import Name, is_command, split_offset
-from chaincore.kaldi._specifier import has_table_prefix
 
 Command = Callable[..., None]
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from chaincore._atomic import open_outputs
-from chaincore._saved_folder import check_replaceable
+from chaincore._files import check_replaceable, open_outputs
 from chaincore.cli._corpus_options import corpus_options, is_data_folder, open_corpus
 from chaincore.cli._graphs_argument import GraphsArgument, graphs_options
 from chaincore.cli._overwrites import OverwriteGuard

@@ -4,14 +4,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
 
-from chaincore._atomic import Outputs
-from chaincore._corpus.corpus import Failure
+from chaincore._corpus import Failure
 from chaincore._extras import import_extra
+from chaincore._files import Outputs, open_output
 from chaincore.cli._console import tell
 from chaincore.cli._corpus_options import tell_failures
 from chaincore.cli._rows import add_rows, text_cell
 from chaincore.decode import Hypothesis
-from chaincore.kaldi._output import open_output
 
 kaldialign = import_extra("kaldialign", extra="decode")
 

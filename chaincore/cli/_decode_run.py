@@ -7,8 +7,7 @@ from functools import partial
 import click
 
 from chaincore._arrays import as_float32
-from chaincore._corpus.corpus import Corpus, Failure
-from chaincore._corpus.utterances import Utterance
+from chaincore._corpus import Corpus, Failure, Utterance
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._corpus_options import tell_failures
 from chaincore.cli._decode_report import Report

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import click
 
+from chaincore._model import ModelFolder
 from chaincore.cli._console import tell
 from chaincore.cli._graphs_argument import GraphsArgument
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.decode import Decoder
 from chaincore.decode._folder import DESCRIPTION, FILES
-from chaincore.kaldi._model_folder import ModelFolder
 
 _BUILDING_OPTIONS = ("lm", "lexicon", "silence", "oov", "blank", "word_boundary")
 

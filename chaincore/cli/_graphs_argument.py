@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from chaincore._model import ModelFolder
 from chaincore.cli._corpus_options import Command
 from chaincore.cli._overwrites import OverwriteGuard
-from chaincore.kaldi._model_folder import ModelFolder
 
 if TYPE_CHECKING:
+    from chaincore._lexicon import LexiconLike
     from chaincore.prepare import GraphCompiler
-    from chaincore.prepare._lexicon import LexiconLike
 
 _OPTIONS = (
     click.option(

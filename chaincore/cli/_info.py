@@ -12,15 +12,18 @@ import numpy as np
 from tqdm import tqdm
 
 from chaincore import Fst
+from chaincore._files import MODEL, SINGLE_FST, SINGLE_MATRIX, identify, is_command
+from chaincore._tables import (
+    ChainExample,
+    Source,
+    has_table_prefix,
+    open_stream,
+    read_any,
+    read_table,
+)
 from chaincore.cli._console import printable
 from chaincore.cli._info_models import describe_folder, describe_model
 from chaincore.kaldi import read_matrix
-from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._input import is_command, open_stream
-from chaincore.kaldi._other_files import MODEL, SINGLE_FST, SINGLE_MATRIX, identify
-from chaincore.kaldi._specifier import Source, has_table_prefix
-from chaincore.kaldi._table import read_any
-from chaincore.kaldi._table_reader import read_table
 
 _TEXT_FST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(#[^\r\n]*[\r\n]\s*)*\d+[ \t]+\d")
 

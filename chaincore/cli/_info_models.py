@@ -2,13 +2,10 @@
 
 from pathlib import Path
 
+from chaincore._model import ModelFolder
+from chaincore._nnet3 import Nnet, compile_model, is_trainable, parse_transition_model
+from chaincore._tables import open_object
 from chaincore.kaldi import ChainModel, DataFolder, read_nnet
-from chaincore.kaldi._input import open_object
-from chaincore.kaldi._model_folder import ModelFolder
-from chaincore.kaldi._nnet import Nnet
-from chaincore.kaldi._nnet._compile import compile_model
-from chaincore.kaldi._nnet._parameters import is_trainable
-from chaincore.kaldi._transition_model import parse_transition_model
 
 Facts = dict[str, object]
 

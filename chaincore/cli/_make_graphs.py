@@ -99,11 +99,11 @@ def make_graphs(
     """
     # Imported here, since the other commands must run without the `prepare` extra.
     from chaincore.prepare import GraphCompiler, read_lexicon, read_transcripts
-    from chaincore.prepare._folder import FILES, check_replaceable
+    from chaincore.prepare._folder import FILES, check_graphs_replaceable
 
     if units and options["lexicon"]:
         raise click.UsageError("give either --lexicon or --units, not both")
-    check_replaceable(folder)
+    check_graphs_replaceable(folder)
     guard = OverwriteGuard(folder / name for name in FILES)
     for path in filter(None, (text, options["lexicon"])):
         guard.check(path)

@@ -12,11 +12,8 @@ from pathlib import Path
 
 import click
 
-from chaincore._atomic import FileId, file_id
-from chaincore.kaldi._input import Name, is_command, split_offset
-from chaincore.kaldi._output import is_output_command
-from chaincore.kaldi._script import read_script
-from chaincore.kaldi._specifier import Source
+from chaincore._files import FileId, Name, file_id, is_command, is_output_command, split_offset
+from chaincore._tables import Source, read_script
 
 _STDIN, _STDOUT = 0, 1
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from chaincore import Status
-from chaincore._atomic import Outputs
-from chaincore._corpus.scoring import SequenceScore
+from chaincore._corpus import SequenceScore
+from chaincore._files import Outputs
 from chaincore.cli._rows import add_rows, text_cell
 
 _HEADING = "key", "frames", "numerator", "denominator", "objective", "status"

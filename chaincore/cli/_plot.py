@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from chaincore._atomic import atomic_write
 from chaincore._extras import import_extra
+from chaincore._files import atomic_write
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._overwrites import OverwriteGuard
 

@@ -4,8 +4,7 @@ import codecs
 import csv
 from collections.abc import Callable, Iterable
 
-from chaincore._atomic import Outputs
-from chaincore.kaldi._output import open_output
+from chaincore._files import Outputs, open_output
 
 WriteRow = Callable[[Iterable[object]], None]
 

@@ -10,25 +10,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from chaincore import FormatError, build_info
-from chaincore._corpus.audio import Recordings
-from chaincore._corpus.audio_items import AudioItems
-from chaincore._corpus.cluster import Cluster
-from chaincore._corpus.denominators import Denominators, denominator_files
-from chaincore._corpus.eg_items import EgItems
-from chaincore._corpus.nnet_model import NnetModel
-from chaincore._corpus.output_tables import OutputTables, is_output_table
-from chaincore._corpus.patterns import expand_pattern
-from chaincore._corpus.scoring import ItemReader
-from chaincore._denominator_graph import Boundary
+from chaincore._corpus import (
+    AudioItems,
+    Cluster,
+    Denominators,
+    EgItems,
+    ItemReader,
+    NnetModel,
+    OutputTables,
+    Recordings,
+    denominator_files,
+    expand_pattern,
+    is_output_table,
+)
+from chaincore._model import ModelFolder
+from chaincore._nnet3 import read_graph
+from chaincore._objective import Boundary
+from chaincore._tables import Source, xent_head
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._corpus_options import open_chain_model, open_data
 from chaincore.cli._graphs_argument import GraphsArgument
 from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.kaldi import DataFolder
-from chaincore.kaldi._heads import xent_head
-from chaincore.kaldi._model_folder import ModelFolder
-from chaincore.kaldi._nnet import read_graph
-from chaincore.kaldi._specifier import Source
 
 if TYPE_CHECKING:
     from chaincore.prepare import GraphCompiler
@@ -169,7 +172,7 @@ def _transcripts(folders: Sequence[DataFolder]) -> dict[str, str]:
 
 def _with_lm_of(transcripts: Mapping[str, str], graphs: GraphCompiler) -> GraphCompiler:
     """A bigram, since a longer LM of a few transcripts allows little but those transcripts."""
-    from chaincore.prepare._unknown_words import WordCount  # which needs the extra `prepare`
+    from chaincore._lexicon import WordCount  # which needs the extra `prepare`
 
     def can_spell(transcript: str) -> bool:
         try:

@@ -9,8 +9,7 @@ import click
 import numpy as np
 
 import chaincore as cc
-from chaincore import _cuda
-from chaincore._denominator_graph import Boundary
+from chaincore._objective import Boundary, bindings, gpu_index
 
 _LENGTHS = (20, 1, 13, 20, 7, 16)
 # Each side may be off by what Status.OK allows.
@@ -52,10 +51,10 @@ _CASES = (
 @click.option("--device", default="cuda", help="What to compare with the CPU: cuda or cuda:N.")
 def selftest(device: str) -> None:
     """Check that a GPU computes what the CPU does, and the same bits twice."""
-    index = _cuda.gpu_index(device)
+    index = gpu_index(device)
     if index is None:
         raise ValueError("selftest compares a GPU with the CPU, so --device must be cuda or cuda:N")
-    name = _cuda.bindings().Device(index).name
+    name = bindings().Device(index).name
     click.echo(f"{device} is {name}. Its largest differences from the CPU:")
     click.echo(f"{'':30}{'log-probability':>16}{'derivative':>12}")
     verdicts = [_run(case, device) for case in _CASES]

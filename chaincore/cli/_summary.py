@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict
 
 from chaincore import ChainTotals
-from chaincore._corpus.tally import Tally
+from chaincore._corpus import Tally
 from chaincore.cli._console import count_of, tell
 from chaincore.cli._corpus_options import tell_failures
 

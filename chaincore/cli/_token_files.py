@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from chaincore import FormatError
-from chaincore.kaldi._text_files import read_lines
+from chaincore._files import read_lines
+from chaincore._lexicon import WORD_START
 from chaincore.prepare import GraphCompiler
-from chaincore.prepare._token_spelling import WORD_START
 
 _BLANK_NAMES = ("<blk>", "<blank>", "<ctc_blank>", "<pad>", "[pad]", "<eps>")  # likeliest first
 _WORD_BOUNDARIES = (" ", "<space>", "|")

@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from chaincore._atomic import FileName
 from chaincore._errors import ChainWarning, FormatError
-from chaincore.kaldi._text_files import read_lines
+from chaincore._files import FileName, read_lines
 
 SENTENCE_START, SENTENCE_END = -1, -2
 Ngram: TypeAlias = tuple[int, ...]  # words' labels, and perhaps the two above

@@ -2,15 +2,15 @@
 
 import math
 
-from chaincore._atomic import FileName
+from chaincore._files import FileName
+from chaincore._fst import kaldifst
+from chaincore._lexicon import Units
 from chaincore.decode._arpa import read_arpa
 from chaincore.decode._grammar import ngram_grammar, word_loop
 from chaincore.decode._lexicon_graph import lexicon_graph
 from chaincore.decode._search_graph import SearchGraph
 from chaincore.decode._topology_graph import topology_graph
 from chaincore.decode._vocabulary import Vocabulary
-from chaincore.prepare._openfst import kaldifst
-from chaincore.prepare._units import Units
 
 # Costs are rounded to multiples of this. With Kaldi's 2**-10, a sentence's score is visibly off.
 _RESOLUTION = 2**-16

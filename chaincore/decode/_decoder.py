@@ -8,10 +8,10 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from chaincore._arrays import Floats, as_lengths, lengths_within
-from chaincore._batch import Batch
 from chaincore._checks import check_type
+from chaincore._lexicon import LexiconLike
+from chaincore._objective import Batch, warn
 from chaincore._pickling import State, contents_of, with_version
-from chaincore._warnings import warn
 from chaincore.decode._building import build_graph
 from chaincore.decode._folder import read_folder, write_folder
 from chaincore.decode._kaldi_graph import read_kaldi_graph
@@ -20,7 +20,6 @@ from chaincore.decode._search_graph import SearchGraph
 from chaincore.decode._vocabulary import Vocabulary
 from chaincore.kaldi import TransitionModel, read_transition_model
 from chaincore.prepare import GraphCompiler, read_lexicon
-from chaincore.prepare._lexicon import LexiconLike
 
 _MOST_NAMED = 20
 

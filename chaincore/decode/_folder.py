@@ -4,10 +4,9 @@ import hashlib
 import json
 from pathlib import Path
 
-from chaincore._atomic import FileName
 from chaincore._checks import as_integer
 from chaincore._errors import FormatError
-from chaincore._saved_folder import replace_folder
+from chaincore._files import FileName, replace_folder
 from chaincore.decode._search import SearchOptions
 from chaincore.decode._search_graph import SearchGraph
 

@@ -2,9 +2,9 @@
 
 import math
 
+from chaincore._fst import OpenFst
 from chaincore.decode._arpa import SENTENCE_END, SENTENCE_START, Ngram, NgramModel
 from chaincore.decode._transducer import EPSILON, TransducerBuilder
-from chaincore.prepare._openfst import OpenFst
 
 
 def word_loop(num_words: int, word_cost: float) -> OpenFst:

@@ -3,13 +3,11 @@
 import re
 from pathlib import Path
 
-from chaincore._atomic import FileName
 from chaincore._errors import FormatError
+from chaincore._files import FileName, open_file, read_lines
 from chaincore.decode._search_graph import SearchGraph
 from chaincore.decode._transducer import parse_transducer
 from chaincore.kaldi import TransitionModel
-from chaincore.kaldi._input import open_file
-from chaincore.kaldi._text_files import read_lines
 
 _LARGEST_ID = 1 << 24
 _WORD_LINE = re.compile(r"([^ \t]+)[ \t]+([0-9]{1,18})")

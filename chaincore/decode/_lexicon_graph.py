@@ -8,10 +8,10 @@ The markers' labels follow the phones', and the first stands for the language mo
 from collections import Counter
 from typing import NamedTuple
 
+from chaincore._fst import OpenFst
 from chaincore.decode._pronouncer import Labels
 from chaincore.decode._transducer import EPSILON, TransducerBuilder
 from chaincore.decode._vocabulary import Vocabulary
-from chaincore.prepare._openfst import OpenFst
 
 
 class LexiconGraph(NamedTuple):

@@ -4,9 +4,7 @@ import math
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
-from chaincore.prepare._speller import Slot, Speller
-from chaincore.prepare._symbols import Symbol
-from chaincore.prepare._token_spelling import WORD_START, TokenSpeller
+from chaincore._lexicon import WORD_START, Slot, Speller, Symbol, TokenSpeller
 
 Labels: TypeAlias = tuple[int, ...]  # of phones
 

@@ -10,10 +10,10 @@ import numpy as np
 from chaincore._arrays import INT32_MAX, Floats
 from chaincore._checks import as_integer
 from chaincore._extras import import_extra
+from chaincore._fst import kaldifst
+from chaincore._lexicon import Symbol
 from chaincore._pickling import pickles_with_version
 from chaincore.decode._search_graph import SearchGraph
-from chaincore.prepare._openfst import kaldifst
-from chaincore.prepare._symbols import Symbol
 
 kaldi_decoder = import_extra("kaldi_decoder", extra="decode")
 

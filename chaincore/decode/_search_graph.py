@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from chaincore._errors import FormatError
-from chaincore._fst_source import binary_form
+from chaincore._fst import OpenFst, binary_form
+from chaincore._lexicon import Symbol
 from chaincore.decode._transducer import EPSILON, Transducer, parse_transducer, to_openfst
-from chaincore.prepare._openfst import OpenFst
-from chaincore.prepare._symbols import Symbol
 
 _LONGEST_EPSILON_PATH = 1000
 

@@ -7,10 +7,10 @@ straight on to the next phone. So the only arcs that take no frame are those of 
 from collections import defaultdict
 from itertools import pairwise
 
+from chaincore._fst import OpenFst
+from chaincore._lexicon import Units
 from chaincore.decode._transducer import EPSILON, TransducerBuilder
 from chaincore.decode._vocabulary import Vocabulary
-from chaincore.prepare._openfst import OpenFst
-from chaincore.prepare._units import Units
 
 _NO_PHONE = 0  # the left context at the start, and wherever it does not matter
 _MOST_ARCS = 1 << 26

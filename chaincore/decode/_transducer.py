@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from chaincore import _core
 from chaincore._arrays import Floats, Ints
 from chaincore._errors import FormatError
-from chaincore.prepare._openfst import OpenFst, kaldifst
+from chaincore._fst import OpenFst, kaldifst
 
 EPSILON = 0
 ARC = np.dtype([("ilabel", "i4"), ("olabel", "i4"), ("cost", "f4"), ("dst", "i4")])

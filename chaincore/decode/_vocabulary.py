@@ -3,12 +3,10 @@
 import warnings
 from collections.abc import Sequence
 
-from chaincore._atomic import FileName
 from chaincore._errors import ChainWarning
+from chaincore._files import FileName
+from chaincore._lexicon import WORD_START, Speller, Symbol
 from chaincore.decode._pronouncer import Labels, Pronouncer, ways_of
-from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import Symbol
-from chaincore.prepare._token_spelling import WORD_START
 
 _MOST_NAMED = 10
 _UNKNOWN = "<unk>"  # nearly every language model has it, and few lexicons

@@ -9,16 +9,22 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from chaincore import _calls
-from chaincore._batch import Batch, by_sequence
 from chaincore._checks import check_type
-from chaincore._denominator_graph import DenominatorGraph
-from chaincore._execution import backend_for
-from chaincore._options import ChainOptions
-from chaincore._status import Status
-from chaincore._supervision import Supervision
-from chaincore._training import FAILED_LOGPROB_PER_FRAME, check_batch_size, check_xent_shape
-from chaincore._warnings import describe_failures, warn
+from chaincore._objective import (
+    FAILED_LOGPROB_PER_FRAME,
+    Batch,
+    ChainOptions,
+    DenominatorGraph,
+    Status,
+    Supervision,
+    backend_for,
+    by_sequence,
+    chain_objective,
+    check_batch_size,
+    check_xent_shape,
+    describe_failures,
+    warn,
+)
 from chaincore.jax._pytree import PaddedSupervision
 from chaincore.jax._sharding import call_back, spread_like, spread_like_batch
 from chaincore.jax._shutdown import finish_steps_at_exit
@@ -183,7 +189,5 @@ def _score_on_host(
     batch, arrays = Batch(y, None), sup.unpad(y.shape[1])
     (deriv, _), (xent_deriv, _) = map(batch.new_deriv, wanted)
     with backend_for("cpu", None, None) as backend:
-        sequences, _ = _calls.chain_objective(
-            backend, opts, den, arrays, batch.values, deriv, xent_deriv
-        )
+        sequences, _ = chain_objective(backend, opts, den, arrays, batch.values, deriv, xent_deriv)
     return sequences.objective.astype(np.float32), sequences.status, deriv, xent_deriv

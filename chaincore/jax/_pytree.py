@@ -12,10 +12,13 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from chaincore._arrays import as_lengths
-from chaincore._denominator_graph import DenominatorGraph
-from chaincore._options import ChainOptions
-from chaincore._supervision import Supervision, SupervisionArrays
-from chaincore._training import deriv_weight_matrix
+from chaincore._objective import (
+    ChainOptions,
+    DenominatorGraph,
+    Supervision,
+    SupervisionArrays,
+    deriv_weight_matrix,
+)
 
 _SMALLEST_CAPACITY = 256
 _UNLIMITED = np.iinfo(np.int32).max

@@ -7,16 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from chaincore._arrays import ARC_DTYPE
-from chaincore._fst import Fst
+from chaincore._fst import Fst, OpenFst, kaldifst, to_openfst
+from chaincore._lexicon import Slot, Symbol, Units
 from chaincore.prepare._backoff import Backoff
 from chaincore.prepare._description import Recipe
 from chaincore.prepare._numerator import describe_dead_end, transcript_acceptor, with_ngram_costs
-from chaincore.prepare._openfst import OpenFst, kaldifst, to_openfst
 from chaincore.prepare._phone_pairs import pairs_of_arcs
-from chaincore.prepare._speller import Slot
-from chaincore.prepare._symbols import Symbol
 from chaincore.prepare._topology import expand_to_frames
-from chaincore.prepare._units import Units
 
 _BACK_OFF = (
     "give unseen='backoff' to score it all the same, or estimate the graphs with this transcript "

@@ -9,21 +9,26 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from chaincore import DenominatorGraph, Supervision
+from chaincore._align import WordAlignment, align_transcripts
 from chaincore._fst import Fst
+from chaincore._lexicon import (
+    LexiconLike,
+    Pdf,
+    Symbol,
+    Transcript,
+    Transcripts,
+    WordCount,
+    as_collection,
+    map_utterances,
+)
 from chaincore._pickling import PicklesAsArguments
 from chaincore.prepare import _estimation, _folder
-from chaincore.prepare._align import WordAlignment, align_transcripts
 from chaincore.prepare._builder import choose_builder
 from chaincore.prepare._description import Recipe, describe, parse_description
 from chaincore.prepare._kaldi_model import read_model
-from chaincore.prepare._lexicon import LexiconLike
 from chaincore.prepare._options import GraphOptions, as_integer
-from chaincore.prepare._symbols import Symbol
 from chaincore.prepare._tokens import recipe_for_tokens
 from chaincore.prepare._topology import PhoneSegment, phone_segments
-from chaincore.prepare._transcripts import Transcript, Transcripts, as_collection, map_utterances
-from chaincore.prepare._units import Pdf
-from chaincore.prepare._unknown_words import WordCount
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -10,13 +10,22 @@ from typing import Any, NamedTuple
 
 from chaincore._errors import FormatError
 from chaincore._fst import Fst
-from chaincore.prepare._lexicon import Lexicon
+from chaincore._lexicon import (
+    SPACE,
+    ChainUnits,
+    CtcUnits,
+    Lexicon,
+    Pdf,
+    Pronunciation,
+    Speller,
+    Symbol,
+    Units,
+    as_symbol,
+    as_symbols,
+    probability_of,
+)
 from chaincore.prepare._options import GraphOptions
 from chaincore.prepare._pdf_tables import UntiedBiphones, monophone_units
-from chaincore.prepare._pronunciation import Pronunciation, probability_of
-from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import SPACE, Symbol, as_symbol, as_symbols
-from chaincore.prepare._units import ChainUnits, CtcUnits, Pdf, Units
 
 # The version covers the numbering of pdfs and the topologies' weights too: models depend on them.
 _VERSIONS = (1, 2)

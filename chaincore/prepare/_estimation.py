@@ -8,19 +8,27 @@ from functools import partial
 
 from chaincore._errors import ChainWarning
 from chaincore._fst import Fst
+from chaincore._lexicon import (
+    CtcUnits,
+    LexiconLike,
+    Pair,
+    Speller,
+    Symbol,
+    Transcripts,
+    Units,
+    WordCount,
+    as_lexicon,
+    as_symbol,
+    as_symbols,
+    map_utterances,
+)
 from chaincore.prepare import _sizes
 from chaincore.prepare._description import Recipe, implied_word_boundary
 from chaincore.prepare._inventory import find_phones
-from chaincore.prepare._lexicon import LexiconLike, as_lexicon
 from chaincore.prepare._options import GraphOptions
 from chaincore.prepare._pdf_tables import tied_biphones
 from chaincore.prepare._phone_lm import EDGE, Counts, count_ngrams, phone_lm_fst
 from chaincore.prepare._pruning import prune
-from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import Symbol, as_symbol, as_symbols
-from chaincore.prepare._transcripts import Transcripts, map_utterances
-from chaincore.prepare._units import CtcUnits, Pair, Units
-from chaincore.prepare._unknown_words import WordCount
 
 _USER = 4  # the stack level of the caller of GraphCompiler's method, from a function's helper
 

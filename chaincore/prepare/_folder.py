@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from chaincore import _saved_folder
 from chaincore._errors import FormatError
+from chaincore._files import check_replaceable, replace_folder
 from chaincore._fst import Fst
+from chaincore._lexicon import ChainUnits, Units
 from chaincore.prepare._description import Recipe, parse_description
 from chaincore.prepare._phone_lm import EDGE
-from chaincore.prepare._units import ChainUnits, Units
 
 DESCRIPTION = "graphs.json"
 PHONE_LM = "phone_lm.fst"
@@ -20,9 +20,9 @@ PDF_TABLE = "pdfs.txt"
 FILES = (DESCRIPTION, PHONE_LM, DENOMINATOR, PDF_TABLE)
 
 
-def check_replaceable(folder: str | os.PathLike[str]) -> None:
+def check_graphs_replaceable(folder: str | os.PathLike[str]) -> None:
     """Saving replaces the whole folder, so it must hold nothing but an earlier save."""
-    _saved_folder.check_replaceable(folder, FILES, description=DESCRIPTION)
+    check_replaceable(folder, FILES, description=DESCRIPTION)
 
 
 def read_folder(folder: str | os.PathLike[str]) -> tuple[Recipe, Fst | None, Fst | None]:
@@ -81,7 +81,7 @@ def write_folder(
     if is_den_given:
         description["den_sha256"] = _digest(files[DENOMINATOR])
     files[DESCRIPTION] = (json.dumps(description, ensure_ascii=False) + "\n").encode()
-    _saved_folder.replace_folder(folder, files, description=DESCRIPTION)
+    replace_folder(folder, files, description=DESCRIPTION)
 
 
 def _pdf_table(units: Units) -> str:

@@ -1,8 +1,15 @@
 """The list of phones, where the user gives none."""
 
-from chaincore.prepare._lexicon import Lexicon
-from chaincore.prepare._symbols import SPACE, Symbol, symbol_order
-from chaincore.prepare._transcripts import Transcript, Transcripts, map_utterances, split_words
+from chaincore._lexicon import (
+    SPACE,
+    Lexicon,
+    Symbol,
+    Transcript,
+    Transcripts,
+    map_utterances,
+    split_words,
+    symbol_order,
+)
 
 MAX_CTC_ID = 1_000_000
 

@@ -6,19 +6,17 @@ from collections.abc import Set
 from pathlib import Path
 
 from chaincore._errors import FormatError
+from chaincore._files import read_lines
 from chaincore._fst import Fst
-from chaincore.kaldi._input import open_object
-from chaincore.kaldi._model_folder import ModelFolder
-from chaincore.kaldi._text_files import read_lines
-from chaincore.kaldi._transition_model import parse_stored_transitions
+from chaincore._lexicon import LexiconLike, Speller, Symbol, as_lexicon, as_symbol
+from chaincore._model import ModelFolder
+from chaincore._nnet3 import parse_stored_transitions
+from chaincore._tables import open_object
 from chaincore.prepare._description import Recipe
 from chaincore.prepare._folder import has_labels_up_to
 from chaincore.prepare._kaldi_units import pdf_classes, read_units
-from chaincore.prepare._lexicon import LexiconLike, as_lexicon
 from chaincore.prepare._options import GraphOptions
 from chaincore.prepare._phone_lm import EDGE
-from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import Symbol, as_symbol
 
 _MOST_PHONES = 2000
 _NO_PHONE = re.compile(r"#[0-9]+$|#nonterm")  # symbols that only decoding graphs use

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from chaincore.kaldi._transition_model import StoredTransitions, Topology
-from chaincore.kaldi._tree import read_tree
-from chaincore.prepare._units import ChainUnits, Pair, Pdf, Unit
+from chaincore._lexicon import ChainUnits, Pair, Pdf, Unit
+from chaincore._model import read_tree
+from chaincore._nnet3 import StoredTransitions, Topology
 
 
 def pdf_classes(model: Path, topology: Topology) -> dict[int, tuple[int, int]]:

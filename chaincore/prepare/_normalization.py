@@ -4,8 +4,7 @@ import numpy as np
 
 from chaincore import DenominatorGraph
 from chaincore._arrays import ARC_DTYPE
-from chaincore._fst import Fst, FstLike
-from chaincore.prepare._openfst import kaldifst, to_openfst
+from chaincore._fst import Fst, FstLike, kaldifst, to_openfst
 
 
 def make_normalization_fst(den_fst: FstLike) -> Fst:

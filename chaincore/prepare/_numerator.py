@@ -3,12 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from chaincore._fst import Fst
-from chaincore.prepare._openfst import OpenFst, compile_fst, kaldifst
+from chaincore._fst import Fst, OpenFst, compile_fst, kaldifst
+from chaincore._lexicon import Pair, Slot, Symbol
 from chaincore.prepare._phone_lm import EDGE, History
-from chaincore.prepare._speller import Slot
-from chaincore.prepare._symbols import Symbol
-from chaincore.prepare._units import Pair
 
 NgramCost: TypeAlias = Callable[[History, int], float]
 

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from chaincore._fst import Fst
+from chaincore._lexicon import ChainUnits, Pair, Pdf, Symbol, Unit
 from chaincore.prepare._phone_lm import EDGE
 from chaincore.prepare._phone_pairs import pair_frequencies, pairs_of_arcs
-from chaincore.prepare._symbols import Symbol
-from chaincore.prepare._units import ChainUnits, Pair, Pdf, Unit
 
 # Counts are sums of shares, and frequencies come from float32 costs: closer than this is equal.
 _ROUNDING = 1e-4

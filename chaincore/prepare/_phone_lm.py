@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from chaincore._fst import Fst
-from chaincore.prepare._speller import Slot
+from chaincore._lexicon import Slot
 
 History: TypeAlias = tuple[int, ...]
 Followers: TypeAlias = dict[int, float]  # next label -> its count, or its probability

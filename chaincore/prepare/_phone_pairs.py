@@ -3,8 +3,8 @@
 import numpy as np
 
 from chaincore._fst import Fst
+from chaincore._lexicon import Pair
 from chaincore.prepare._phone_lm import EDGE
-from chaincore.prepare._units import Pair
 
 _MOST_STEPS = 2000
 _MOST_ARC_VISITS = 100_000_000

@@ -3,10 +3,10 @@
 import numpy as np
 
 from chaincore._fst import Fst
+from chaincore._lexicon import Units
 from chaincore.prepare._options import GraphOptions
 from chaincore.prepare._phone_lm import Counts
 from chaincore.prepare._phone_pairs import pairs_of_arcs
-from chaincore.prepare._units import Units
 
 _MAX_ARCS = 50_000_000
 _MAX_SMOOTHED_LM_ARCS = 10_000_000

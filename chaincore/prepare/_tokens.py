@@ -7,13 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from chaincore._errors import ChainWarning
+from chaincore._lexicon import SPACE, CtcUnits, LexiconLike, Speller, Symbol, as_symbol
 from chaincore.prepare._description import Recipe
 from chaincore.prepare._inventory import MAX_CTC_ID
-from chaincore.prepare._lexicon import LexiconLike
 from chaincore.prepare._options import GraphOptions, as_integer
-from chaincore.prepare._speller import Speller
-from chaincore.prepare._symbols import SPACE, Symbol, as_symbol
-from chaincore.prepare._units import CtcUnits
 
 _BLANK_NAMES = ("<pad>", "[pad]", "<blk>", "<blank>", "<ctc_blank>")
 

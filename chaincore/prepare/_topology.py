@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from chaincore._fst import OpenFst, compile_fst, kaldifst
+from chaincore._lexicon import CtcUnits, Pair, Pdf, Symbol, Units
 from chaincore._pickling import pickles_with_version
-from chaincore.prepare._openfst import OpenFst, compile_fst, kaldifst
 from chaincore.prepare._phone_lm import EDGE
-from chaincore.prepare._symbols import Symbol
-from chaincore.prepare._units import CtcUnits, Pair, Pdf, Units
 
 
 @pickles_with_version

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from chaincore import Supervision
-from chaincore._fst import Fst, FstLike
+from chaincore._fst import Fst, FstLike, kaldifst, to_openfst
+from chaincore._lexicon import map_utterances
 from chaincore._pickling import PicklesAsArguments
-from chaincore.prepare._openfst import kaldifst, to_openfst
-from chaincore.prepare._transcripts import map_utterances
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from chaincore.kaldi._transition_model import TransitionModel
+    from chaincore._nnet3 import TransitionModel
 
 
 class TrainingGraphConverter(PicklesAsArguments):

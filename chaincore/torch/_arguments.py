@@ -6,9 +6,8 @@ from collections.abc import Sized
 import torch
 from torch import Tensor
 
-from chaincore._batch import by_sequence
 from chaincore._errors import ChainWarning
-from chaincore._warnings import describe_failures
+from chaincore._objective import by_sequence, describe_failures
 
 _KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 

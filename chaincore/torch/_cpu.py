@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from chaincore._arrays import Floats
-from chaincore._batch import Batch
-from chaincore._execution import Backend, backend_for
+from chaincore._objective import Backend, Batch, backend_for
 from chaincore.torch import _operators
 from chaincore.torch._kernels import register_kernels
 

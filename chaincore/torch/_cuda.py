@@ -8,11 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from chaincore import _cuda
-from chaincore._calls import Sequences
-from chaincore._denominator_graph import DenominatorGraph
 from chaincore._errors import DeviceError
-from chaincore._execution import Backend
+from chaincore._objective import Backend, DenominatorGraph, Sequences, bindings, uploaded
 from chaincore.torch._kernels import register_kernels
 
 
@@ -27,10 +24,10 @@ class _StreamCall:
 
     @property
     def backend(self) -> Backend:
-        bindings = _cuda.bindings()
-        device = _with_room(bindings.Device, torch.cuda.current_device())
+        cuda = bindings()
+        device = _with_room(cuda.Device, torch.cuda.current_device())
         stream = torch.cuda.current_stream().cuda_stream
-        return Backend(self, bindings.StreamCall(device, stream, self._allocate), _uploaded)
+        return Backend(self, cuda.StreamCall(device, stream, self._allocate), _uploaded)
 
     def new_deriv(self, wanted: bool) -> Tensor | None:
         return self._new(self.nnet_output.shape, torch.float32) if wanted else None
@@ -85,7 +82,7 @@ def _start_call(nnet_output: Tensor) -> Iterator[_StreamCall]:
 
 
 def _uploaded(den: DenominatorGraph) -> Any:
-    return _with_room(_cuda.uploaded, den, torch.cuda.current_device())
+    return _with_room(uploaded, den, torch.cuda.current_device())
 
 
 def _with_room(prepare: Callable[..., Any], *arguments: Any) -> Any:

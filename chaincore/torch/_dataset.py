@@ -11,11 +11,10 @@ import numpy as np
 import torch
 
 from chaincore._checks import as_integer
+from chaincore._files import Name
+from chaincore._objective import Supervision
 from chaincore._pickling import State, contents_of, with_version
-from chaincore._supervision import Supervision
-from chaincore.kaldi._example import ChainExample, shift_times
-from chaincore.kaldi._input import Name
-from chaincore.kaldi._specifier import Source
+from chaincore._tables import ChainExample, Source, shift_times
 from chaincore.torch._batching import Batching
 from chaincore.torch._egs_index import EgsIndex
 

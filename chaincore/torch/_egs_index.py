@@ -10,13 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore.kaldi._eg_parser import read_example
-from chaincore.kaldi._egs import with_key
-from chaincore.kaldi._example import ChainExample, merge_egs, structure_of
-from chaincore.kaldi._input import is_seekable, split_offset
-from chaincore.kaldi._script import Fetcher, read_script
-from chaincore.kaldi._specifier import Source
-from chaincore.kaldi._table_reader import read_archive
+from chaincore._files import is_seekable, split_offset
+from chaincore._tables import (
+    ChainExample,
+    Fetcher,
+    Source,
+    merge_egs,
+    read_archive,
+    read_example,
+    read_script,
+    structure_of,
+    with_key,
+)
 
 _FIELDS = ("archive", "shape", "subsampling", "file", "offset", "row", "key_start", "key_end")
 

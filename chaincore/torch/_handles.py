@@ -8,11 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from chaincore._denominator_graph import DenominatorGraph
-from chaincore._keys import KEYS
-from chaincore._options import ChainOptions
-from chaincore._supervision import Supervision
-from chaincore._untraced import register_shield
+from chaincore._objective import KEYS, ChainOptions, DenominatorGraph, Supervision, register_shield
 
 _compiler: Any = torch.compiler  # its decorators have no annotations
 register_shield(_compiler.disable)  # a compiled step may make its own supervision

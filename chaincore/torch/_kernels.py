@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from chaincore import _calls
-from chaincore._execution import Backend
+from chaincore._objective import Backend, chain_objective, numerator
 from chaincore.torch._handles import find_denominator, find_options, find_supervision
 from chaincore.torch._operators import Terms
 
@@ -60,7 +59,7 @@ def _chain_objective(
     sup = find_supervision(supervision)._arrays(nnet_output.shape[1])
     with start_call(nnet_output) as call:
         deriv, xent_deriv = call.new_deriv(wants_deriv), call.new_deriv(wants_xent_deriv)
-        sequences, _ = _calls.chain_objective(
+        sequences, _ = chain_objective(
             call.backend, opts, den, sup, call.nnet_output, deriv, xent_deriv
         )
         rows = sequences._asdict() | {"weight": sup.weights.astype(np.float64) * sup.lengths}
@@ -75,7 +74,7 @@ def _numerator(
     sup = find_supervision(supervision)._arrays(nnet_output.shape[1])
     with start_call(nnet_output) as call:
         posteriors = call.new_deriv(wants_posteriors)
-        logprob, status = _calls.numerator(call.backend, sup, call.nnet_output, posteriors)
+        logprob, status = numerator(call.backend, sup, call.nnet_output, posteriors)
         return _as_tensors(call, logprob, posteriors, status)
 
 
@@ -90,7 +89,7 @@ def _denominator(
     opts, den = find_options(options), find_denominator(denominator)
     with start_call(nnet_output) as call:
         posteriors = call.new_deriv(wants_posteriors)
-        logprob, status = _calls.denominator(
+        logprob, status = denominator(
             call.backend, opts, den, call.nnet_output, lengths.numpy(), posteriors
         )
         return _as_tensors(call, logprob, posteriors, status)

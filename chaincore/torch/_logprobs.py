@@ -7,8 +7,7 @@ from torch import Tensor
 
 from chaincore._arrays import as_lengths
 from chaincore._checks import check_type
-from chaincore._denominator_graph import DenominatorGraph
-from chaincore._supervision import Supervision
+from chaincore._objective import DenominatorGraph, Supervision
 from chaincore.torch._arguments import as_batch, as_result, needs_grad, warn_of_failures
 from chaincore.torch._autograd import give_up_deriv
 from chaincore.torch._handles import denominator_key, option_values, supervision_key

@@ -7,12 +7,15 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from chaincore._checks import check_type
-from chaincore._denominator_graph import DenominatorGraph
-from chaincore._options import ChainOptions
+from chaincore._objective import (
+    FAILED_LOGPROB_PER_FRAME,
+    ChainOptions,
+    DenominatorGraph,
+    Status,
+    Supervision,
+    check_xent_shape,
+)
 from chaincore._pickling import State, contents_of, pickles_with_version, with_version
-from chaincore._status import Status
-from chaincore._supervision import Supervision
-from chaincore._training import FAILED_LOGPROB_PER_FRAME, check_xent_shape
 from chaincore.torch._arguments import (
     as_batch,
     as_result,

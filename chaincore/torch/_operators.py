@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from chaincore._training import check_batch_size, deriv_weight_matrix
+from chaincore._objective import check_batch_size, deriv_weight_matrix
 from chaincore.torch._handles import find_supervision
 
 

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from chaincore._arrays import Ints, as_int32
-from chaincore._supervision import Supervision
-from chaincore._untraced import untraced
+from chaincore._objective import Supervision, untraced
 
 
 class Cut(NamedTuple):

@@ -6,7 +6,7 @@
 
 #include "align/kept_rows.h"
 #include "align/path_bound.h"
-#include "cpu/alive_states.h"
+#include "cpu/passes/alive_states.h"
 
 namespace chaincore {
 namespace {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <span>
 
-#include "cpu/sequence.h"
-#include "cpu/workers.h"
+#include "cpu/passes/sequence.h"
+#include "cpu/threads/workers.h"
 
 namespace chaincore {
 

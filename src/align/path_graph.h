@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/diagonals.h"
+#include "cpu/layout/diagonals.h"
 #include "graph/log_graph.h"
 
 namespace chaincore {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "align/path_graph.h"
-#include "cpu/sequence.h"
-#include "cpu/workers.h"
+#include "cpu/passes/sequence.h"
+#include "cpu/threads/workers.h"
 
 namespace chaincore {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "cpu/exact_pass.h"
-#include "cpu/scaled_pass.h"
+#include "cpu/passes/exact_pass.h"
+#include "cpu/passes/scaled_pass.h"
 
 namespace chaincore {
 namespace {

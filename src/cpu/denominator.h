@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "cpu/sequence.h"
-#include "cpu/workers.h"
+#include "cpu/passes/sequence.h"
+#include "cpu/threads/workers.h"
 #include "graph/compiled_denominator.h"
 
 namespace chaincore {

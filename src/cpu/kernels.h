@@ -10,9 +10,9 @@
 #include <tuple>
 
 #include "chaincore/execution.h"
-#include "graph/band.h"
-#include "graph/diagonals.h"
-#include "graph/tile_graph.h"
+#include "cpu/layout/band.h"
+#include "cpu/layout/diagonals.h"
+#include "cpu/layout/tile_graph.h"
 
 namespace chaincore {
 

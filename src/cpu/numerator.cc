@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "cpu/band_pass.h"
-#include "cpu/exact_pass.h"
+#include "cpu/passes/band_pass.h"
+#include "cpu/passes/exact_pass.h"
 
 namespace chaincore {
 namespace {

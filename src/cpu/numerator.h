@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cpu/sequence.h"
-#include "cpu/workers.h"
+#include "cpu/passes/sequence.h"
+#include "cpu/threads/workers.h"
 
 namespace chaincore {
 

@@ -7,7 +7,7 @@
 #include "api/totals.h"
 #include "cpu/denominator.h"
 #include "cpu/numerator.h"
-#include "cpu/tiling.h"
+#include "cpu/threads/tiling.h"
 
 namespace chaincore {
 namespace {

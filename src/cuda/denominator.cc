@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "cuda/rows.h"
-#include "cuda/scaled_pass.h"
+#include "cuda/kernels/rows.h"
+#include "cuda/plan/scaled_pass.h"
 #include "graph/compiled_denominator.h"
 
 namespace chaincore::cuda {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "cuda/exact_pass.h"
-#include "cuda/scaled_graph.h"
+#include "cuda/kernels/exact_pass.h"
+#include "cuda/layout/scaled_graph.h"
 
 namespace chaincore::cuda {
 

@@ -1,6 +1,6 @@
 // The entry points for arrays in host memory.
 #include "api/totals.h"
-#include "cuda/round_trip.h"
+#include "cuda/runtime/round_trip.h"
 
 namespace chaincore::cuda {
 namespace {

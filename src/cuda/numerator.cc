@@ -1,6 +1,6 @@
 #include "cuda/numerator.h"
 
-#include "cuda/exact_pass.h"
+#include "cuda/kernels/exact_pass.h"
 
 namespace chaincore::cuda {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/queue.h"
-#include "cuda/sequence.h"
+#include "cuda/plan/sequence.h"
+#include "cuda/runtime/queue.h"
 
 namespace chaincore::cuda {
 

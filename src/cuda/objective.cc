@@ -1,8 +1,8 @@
 // The entry points for arrays in device memory: checks the arguments, then queues the kernels.
 #include "api/arguments.h"
 #include "cuda/denominator.h"
+#include "cuda/kernels/rows.h"
 #include "cuda/numerator.h"
-#include "cuda/rows.h"
 #include "message.h"
 
 namespace chaincore::cuda {

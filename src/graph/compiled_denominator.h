@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "chaincore/denominator_graph.h"
+#include "cpu/layout/tile_graph.h"
 #include "graph/extremes.h"
 #include "graph/grouped_graph.h"
 #include "graph/log_graph.h"
-#include "graph/tile_graph.h"
 
 namespace chaincore {
 

@@ -1,6 +1,6 @@
 #include "profile/cuda.h"
 
-#include "cuda/round_trip.h"
+#include "cuda/runtime/round_trip.h"
 #include "profile/timing.h"
 
 namespace chaincore::profile {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "chaincore/objective.h"
-#include "cpu/scratch.h"
+#include "cpu/threads/scratch.h"
 #include "message.h"
 #include "profile/cuda.h"
 #include "profile/floor.h"

@@ -52,7 +52,7 @@ Array<Element> to_array(const std::vector<Struct>& structs, Member Struct::* mem
   return array;
 }
 
-// `arrays` is a chaincore._supervision.SupervisionArrays.
+// `arrays` is a chaincore._objective.SupervisionArrays.
 inline SupervisionView as_supervision(const py::tuple& arrays) {
   const auto ints = [&](size_t i) { return as_span<int32_t>(py::object(arrays[i])); };
   const auto floats = [&](size_t i) { return as_span<float>(py::object(arrays[i])); };

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from chaincore import Fst, kaldi
-from chaincore.kaldi._specifier import Source
-from chaincore.kaldi._table import list_entries
+from chaincore._tables.specifier import Source
+from chaincore._tables.table import list_entries
 
 OUTPUT, XENT = -0.134708, -0.837136  # Kaldi's figures for the demo case
 

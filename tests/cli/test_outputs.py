@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from chaincore import _draft, kaldi
+from chaincore import kaldi
+from chaincore._files import draft as _draft
 from tests.outside import ROOT
 
 COMMAND = [sys.executable, "-m", "chaincore.cli", "compute-prob"]
@@ -171,7 +172,8 @@ def test_a_failed_rename_takes_the_others_back(chaincore, drafts):
 
 WRITER = """
 import os, sys
-from chaincore import _draft, kaldi
+from chaincore._files import draft as _draft
+from chaincore import kaldi
 if sys.argv[1] == "named":
     _draft._open_nameless = lambda folder: None
 def entries():

@@ -11,8 +11,8 @@ import chaincore as cc
 from chaincore._corpus import processes
 from chaincore._corpus.corpus import Corpus, Failure
 from chaincore._corpus.utterances import OutputFile
+from chaincore._tables.specifier import Source
 from chaincore.kaldi import write_matrices
-from chaincore.kaldi._specifier import Source
 
 MATRICES = {f"u{n}": np.full((n + 1, 2), n, np.float32) for n in range(30)}
 

@@ -1,4 +1,4 @@
-#include "cpu/tiling.h"
+#include "cpu/threads/tiling.h"
 
 #include <gtest/gtest.h>
 

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "chaincore/cuda.h"
-#include "cuda/round_trip.h"
+#include "cuda/runtime/round_trip.h"
 #include "emulator.h"
 #include "message.h"
 #include "profile/cuda.h"

@@ -10,7 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 import chaincore as cc
-from chaincore import _core, _cuda
+from chaincore import _core
+from chaincore._objective import gpus as _cuda
 from chaincore.cli import _selftest, main
 from tests.cuda import gpus
 from tests.graphs import D2, to_den

@@ -10,11 +10,11 @@ import numpy as np
 
 import chaincore as cc
 from chaincore import kaldi
-from tests.core.test_fst_files import ACCEPTOR_TEXT, BINARY, GRAPH, TEXT
 from tests.decode.languages import ARPA
+from tests.fst.test_fst_files import ACCEPTOR_TEXT, BINARY, GRAPH, TEXT
 from tests.kaldi.samples import DATA, DEMO, KINDS, binary_int, chain_of, text_eg, text_output
-from tests.nnet.models import DESCRIPTORS, INPUTS, STORED_MODEL
-from tests.nnet.test_transition_model import MODEL
+from tests.nnet3.models import DESCRIPTORS, INPUTS, STORED_MODEL
+from tests.nnet3.test_transition_model import MODEL
 from tests.outside import ROOT
 
 GRAPHS = ROOT / "tests" / "prepare" / "graphs_v1"

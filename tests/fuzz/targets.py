@@ -16,12 +16,12 @@ import numpy as np
 
 import chaincore as cc
 from chaincore import kaldi, prepare
-from chaincore.kaldi._nnet._writer import write_model
-from chaincore.kaldi._stream import Stream
-from chaincore.kaldi._table import read_any
+from chaincore._nnet3.writer import write_model
+from chaincore._tables.stream import Stream
+from chaincore._tables.table import read_any
 from tests.fuzz import decode_targets as decoding
 from tests.fuzz import folder_targets as folder
-from tests.nnet.models import make_eg
+from tests.nnet3.models import make_eg
 
 # Inputs past this size are valid, but too slow to use many of.
 SMALL = 4096

@@ -11,13 +11,13 @@ import pytest
 
 import chaincore as cc
 from chaincore import kaldi
-from chaincore.kaldi._config import Config
-from chaincore.kaldi._frontend.extractor_files import read_subspace
-from tests.core.test_fst_files import BINARY, FIRST_ARC_AT, NUM_STATES_AT, patched
+from chaincore._frontend.config import Config
+from chaincore._frontend.extractor_files import read_subspace
+from tests.fst.test_fst_files import BINARY, FIRST_ARC_AT, NUM_STATES_AT, patched
 from tests.fuzz.seeds import text_model
 from tests.kaldi.samples import binary_int, text_eg, text_output
-from tests.nnet.models import make_eg
-from tests.nnet.test_transition_model import MODEL as TRANSITION_MODEL
+from tests.nnet3.models import make_eg
+from tests.nnet3.test_transition_model import MODEL as TRANSITION_MODEL
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 

@@ -13,10 +13,10 @@ import pytest
 
 import chaincore as cc
 from chaincore import kaldi
-from tests.core.test_fst_files import BINARY, NUM_STATES_AT, TEXT, assert_is_the_graph, patched
+from tests.fst.test_fst_files import BINARY, NUM_STATES_AT, TEXT, assert_is_the_graph, patched
 from tests.fuzz.seeds import GRAPHS, text_model
 from tests.kaldi.samples import DATA, binary_int
-from tests.nnet.models import make_eg
+from tests.nnet3.models import make_eg
 from tests.outside import ROOT
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -9,9 +9,9 @@ import pytest
 from torch.utils.data import DataLoader
 
 from chaincore import FormatError
+from chaincore._tables.specifier import Source
+from chaincore._tables.table import list_entries
 from chaincore.kaldi import read_egs
-from chaincore.kaldi._specifier import Source
-from chaincore.kaldi._table import list_entries
 from chaincore.torch import EgsDataset
 from tests.outside import kaldi_program
 from tests.training import DEMO, KALDI_EGS

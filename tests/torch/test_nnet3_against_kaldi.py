@@ -9,8 +9,8 @@ from torch.testing import assert_close
 import chaincore as cc
 from chaincore import kaldi
 from chaincore.torch import chain_loss
-from tests.nnet import models, sequence_models
-from tests.nnet.models import layer
+from tests.nnet3 import models, sequence_models
+from tests.nnet3.models import layer
 from tests.torch.test_nnet3_module import load, ragged
 from tests.training import DEMO
 

@@ -15,7 +15,7 @@ from chaincore import kaldi
 from chaincore.torch import Nnet3Module
 from tests.cli.test_chain2 import write_model
 from tests.kaldi import tones
-from tests.nnet import models, sequence_models
+from tests.nnet3 import models, sequence_models
 from tests.training import DEMO
 
 LENGTHS = [17, 8, 0, 1]

@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 from chaincore import kaldi
-from tests.nnet import models, sequence_models
+from tests.nnet3 import models, sequence_models
 from tests.torch.test_nnet3_module import LENGTHS, load, ragged
 from tests.training import DEMO
 

@@ -9,9 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from chaincore.kaldi._nnet._frames import Times
-from chaincore.kaldi._nnet._layers import Call, Layer
-from chaincore.kaldi._nnet._stored import Component
+from chaincore._nnet3 import Call, Component, Layer, Times
 from chaincore.torch._nnet3._ops import widened
 
 

@@ -8,9 +8,16 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from chaincore.kaldi._nnet._graph import Graph, Node
-from chaincore.kaldi._nnet._layers import BatchNorm, Call, Layer, Normalize, NormOfGroups
-from chaincore.kaldi._nnet._stored import StoredModel
+from chaincore._nnet3 import (
+    BatchNorm,
+    Call,
+    Graph,
+    Layer,
+    Node,
+    Normalize,
+    NormOfGroups,
+    StoredModel,
+)
 from chaincore.torch._nnet3._gradient_rules import WithGradientRule, gradient_rule
 from chaincore.torch._nnet3._ops import widened
 

@@ -9,14 +9,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from chaincore._checks import as_integer
+from chaincore._files import Name
+from chaincore._nnet3 import Nnet, model_bytes, parse_model, with_parameters, write_model
 from chaincore._pickling import State, contents_of, with_version
-from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._input import Name
-from chaincore.kaldi._nnet import Nnet
-from chaincore.kaldi._nnet._parameters import with_parameters
-from chaincore.kaldi._nnet._stored import parse_model
-from chaincore.kaldi._nnet._writer import model_bytes, write_model
-from chaincore.kaldi._stream import Stream
+from chaincore._tables import ChainExample, Stream
 from chaincore.torch._nnet3._network import Network, Tensors
 from chaincore.torch._nnet3._ops import TorchOps
 from chaincore.torch._nnet3._orthonormal import orthonormal_step

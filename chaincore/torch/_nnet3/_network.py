@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from chaincore.kaldi._example import ChainExample
-from chaincore.kaldi._nnet._compile import compile_model
-from chaincore.kaldi._nnet._frames import Frames, Times
-from chaincore.kaldi._nnet._graph import Graph
-from chaincore.kaldi._nnet._plan import Plan
-from chaincore.kaldi._nnet._requests import Context, Planner
-from chaincore.kaldi._nnet._run import run_plan
-from chaincore.kaldi._nnet._stored import StoredModel
+from chaincore._nnet3 import (
+    Context,
+    Frames,
+    Graph,
+    Plan,
+    Planner,
+    StoredModel,
+    Times,
+    compile_model,
+    run_plan,
+)
+from chaincore._tables import ChainExample
 from chaincore.torch._nnet3._layers import for_torch
 from chaincore.torch._nnet3._ops import TorchOps
 from chaincore.torch._nnet3._utterances import Utterances

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from chaincore.kaldi._nnet._ops import Indexes
+from chaincore._nnet3 import Indexes
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from chaincore.kaldi._nnet._graph import Graph
-from chaincore.kaldi._nnet._parameters import is_trainable
-from chaincore.kaldi._nnet._stored import StoredModel
+from chaincore._nnet3 import Graph, StoredModel, is_trainable
 
 
 def add_tensors(root: nn.Module, model: StoredModel, graph: Graph) -> dict[str, str]:

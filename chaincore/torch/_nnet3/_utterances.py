@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from chaincore._arrays import as_array, lengths_within
-from chaincore.kaldi._nnet._frames import Frames, Times
+from chaincore._nnet3 import Frames, Times
 from chaincore.torch._nnet3._ops import TorchOps
 
 

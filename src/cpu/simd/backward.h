@@ -1,6 +1,6 @@
-// One frame of the scaled backward pass, in place (see graph/spares.h). Beta is the derivative of
-// the probability by leaked alpha; that by alpha itself is
-// whole[j] = next_beta[j] + leak * (init . next_beta). Then
+// One frame of the scaled backward pass, in place (see cpu/layout/spares.h). Beta is the derivative
+// of the probability by leaked alpha; that by alpha itself is whole[j] = next_beta[j] + leak *
+// (init . next_beta). Then
 //
 //   beta[i] = sum_j w[i,j] * x[enter_pdf[j]] * whole[j]
 //           + loop_weight[i] * x[loop_pdf[i]] * whole[i] + strays

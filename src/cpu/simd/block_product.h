@@ -4,8 +4,8 @@
 #include <ranges>
 #include <span>
 
+#include "cpu/layout/block_matrix.h"
 #include "cpu/simd/lanes.h"
-#include "graph/block_matrix.h"
 
 namespace chaincore::CHAINCORE_ISA {
 

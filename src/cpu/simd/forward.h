@@ -1,4 +1,5 @@
-// One frame of the scaled forward pass, in place (see graph/spares.h). With simd/terms.h's symbols:
+// One frame of the scaled forward pass, in place (see cpu/layout/spares.h). With simd/terms.h's
+// symbols:
 //
 //   next_alpha[j] = x[enter_pdf[j]] * sum_i w[i,j] * leaked[i] + staying[j] + strays
 #pragma once

@@ -1,0 +1,51 @@
+"""Opens inputs, and writes outputs whole or not at all."""
+
+from chaincore._files.atomic import (
+    FileId,
+    FileName,
+    Outputs,
+    atomic_write,
+    check_writable,
+    file_id,
+    open_outputs,
+)
+from chaincore._files.draft import blaming
+from chaincore._files.gzip import Gunzipped, gunzip
+from chaincore._files.input import Name, anchor, is_command, is_seekable, open_file, split_offset
+from chaincore._files.kinds import MODEL, SINGLE_FST, SINGLE_MATRIX, identify
+from chaincore._files.output import is_output_command, is_stream, open_output
+from chaincore._files.saved_folder import check_replaceable, replace_folder
+from chaincore._files.signals import signals_postponed
+from chaincore._files.text import csv_separator, read_lines, read_transcripts
+
+__all__ = [
+    "MODEL",
+    "SINGLE_FST",
+    "SINGLE_MATRIX",
+    "FileId",
+    "FileName",
+    "Gunzipped",
+    "Name",
+    "Outputs",
+    "anchor",
+    "atomic_write",
+    "blaming",
+    "check_replaceable",
+    "check_writable",
+    "csv_separator",
+    "file_id",
+    "gunzip",
+    "identify",
+    "is_command",
+    "is_output_command",
+    "is_seekable",
+    "is_stream",
+    "open_file",
+    "open_output",
+    "open_outputs",
+    "read_lines",
+    "read_transcripts",
+    "replace_folder",
+    "signals_postponed",
+    "split_offset",
+]

@@ -1,0 +1,50 @@
+"""How words are made of phones or tokens, and which of the network's outputs say those."""
+
+from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon
+from chaincore._lexicon.lexicon_file import read_lexicon
+from chaincore._lexicon.pronunciation import Pronunciation, probability_of
+from chaincore._lexicon.speller import Slot, Speller
+from chaincore._lexicon.symbols import SPACE, Symbol, as_symbol, as_symbols, symbol_order
+from chaincore._lexicon.token_spelling import WORD_START, Spelling, TokenSpeller
+from chaincore._lexicon.transcripts import (
+    Transcript,
+    Transcripts,
+    Word,
+    as_collection,
+    map_utterances,
+    split_words,
+)
+from chaincore._lexicon.units import ChainUnits, CtcUnits, Pair, Pdf, Unit, Units
+from chaincore._lexicon.unknown_words import WordCount
+
+__all__ = [
+    "SPACE",
+    "WORD_START",
+    "ChainUnits",
+    "CtcUnits",
+    "Lexicon",
+    "LexiconLike",
+    "Pair",
+    "Pdf",
+    "Pronunciation",
+    "Slot",
+    "Speller",
+    "Spelling",
+    "Symbol",
+    "TokenSpeller",
+    "Transcript",
+    "Transcripts",
+    "Unit",
+    "Units",
+    "Word",
+    "WordCount",
+    "as_collection",
+    "as_lexicon",
+    "as_symbol",
+    "as_symbols",
+    "map_utterances",
+    "probability_of",
+    "read_lexicon",
+    "split_words",
+    "symbol_order",
+]

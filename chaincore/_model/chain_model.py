@@ -1,0 +1,221 @@
+"""A trained Kaldi or Vosk model, run from audio."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chaincore._arrays import Floats, as_float32
+from chaincore._frontend import PERIOD
+from chaincore._model import assembly
+from chaincore._model.folder import ModelFolder
+from chaincore._nnet3 import read_nnet, read_transition_model
+from chaincore._pickling import PicklesAsArguments
+from chaincore._tables import choose_head
+
+_Path = str | os.PathLike[str]
+
+# A recurrent layer starts afresh in each chunk, so recipes give it frames to settle in.
+_RECURRENT_CHUNKS: dict[str, Any] = {
+    "frames_per_chunk": 150,
+    "extra_left_context": 50,
+    "extra_right_context": 50,
+}
+
+
+class ChainModel(PicklesAsArguments):
+    """A Kaldi or Vosk model with its features, CMVN and i-vectors. `ChainModel.load` makes one.
+
+    Audio needs the extra `audio`. Threads can share a model. It pickles as the paths that it was
+    loaded from, so a worker process reads the same files again.
+
+    Attributes:
+        nnet: The network, as `read_nnet` gives it.
+        transition_model: The model's `TransitionModel`.
+        frame_shift: The seconds from one output frame to the next, usually 0.03.
+        frame_subsampling_factor: The frames of features to each output frame, usually 3.
+
+    Example:
+        ```py
+        model = ChainModel.load("vosk-model-en-us")
+        nnet_output = model.outputs(*soundfile.read("speech.wav"))
+        ```
+    """
+
+    def __init__(
+        self, folder: _Path, *, extractor: _Path | None = None, mfcc_config: _Path | None = None
+    ) -> None:
+        self._paths = {
+            "folder": _absolute(folder),
+            "extractor": _absolute(extractor),
+            "mfcc_config": _absolute(mfcc_config),
+        }
+        self._folder = found = ModelFolder.find(folder)
+        self.transition_model = read_transition_model(found.model)
+        self.nnet = read_nnet(found.model)
+        self._head = choose_head(self.nnet.output_dims, "output")
+        dims = self.nnet.input_dims
+        if "input" not in dims or self._head not in self.nnet.output_dims:
+            raise ValueError(f"{found.model} must have the nodes 'input' and 'output'")
+
+        self._features = assembly.find_features(found, dims["input"], self._paths["mfcc_config"])
+        self._cmvn = assembly.find_cmvn(found, dims["input"])
+        self._extractor = None
+        if "ivector" in dims:
+            self._extractor = assembly.find_extractor(
+                found, dims["input"], dims["ivector"], self._paths["extractor"]
+            )
+        # Only a model that was trained with cross-entropy has priors.
+        acoustic = self.nnet._stored.acoustic if self.nnet._stored else None
+        is_chain = acoustic is None or len(acoustic.priors) == 0
+        self.frame_subsampling_factor = assembly.find_subsampling(found, is_chain=is_chain)
+        self.frame_shift = round(self._features.frame_shift * self.frame_subsampling_factor, 12)
+
+    @classmethod
+    def load(
+        cls, folder: _Path, *, extractor: _Path | None = None, mfcc_config: _Path | None = None
+    ) -> "ChainModel":
+        """Reads a model in the layout of Vosk, of a Kaldi recipe, or of Kaldi's online decoding.
+
+        Args:
+            folder: The folder that holds `final.mdl` or `am/final.mdl`, or the top folder of a
+                recipe with one chain model, or the model's file. No tree is needed.
+            extractor: The i-vector extractor's folder, if it is not found from `folder`.
+            mfcc_config: The features' config, if it is not found from `folder`. It may also be a
+                config of filter banks, such as `fbank.conf`.
+
+        Returns:
+            The model, with its network, its features' config and any extractor.
+
+        Raises:
+            FileNotFoundError: If the model, its features' config or its extractor is missing.
+            FormatError: If a file is damaged, the files do not fit each other, or the model takes
+                pitch or PLP features.
+        """
+        return cls(folder, extractor=extractor, mfcc_config=mfcc_config)
+
+    def features(self, samples: ArrayLike, sample_rate: float) -> Floats:
+        """Computes MFCC or filter banks as Kaldi does with the model's config, but with no dither.
+
+        Args:
+            samples: (samples,) of one channel, as int16 or as floats in [-1, 1].
+            sample_rate: In Hz. The audio is resampled if the model has another rate.
+
+        Returns:
+            (frames, dim) float32, before any CMVN. Audio shorter than one frame gives no rows.
+
+        Raises:
+            ValueError: If the audio has several channels, or floats far outside [-1, 1].
+            TypeError: If the samples are of another type.
+        """
+        return self._features(samples, sample_rate)
+
+    def apply_cmvn(self, features: ArrayLike) -> Floats:
+        """Normalizes features as the network expects them. Most models leave them as they are.
+
+        Where Kaldi would use the statistics of a speaker, those of this utterance are used.
+
+        Args:
+            features: (frames, dim), as `features` gives them.
+
+        Returns:
+            (frames, dim) float32.
+        """
+        checked = self._as_features(features)
+        return checked if self._cmvn is None else self._cmvn(checked)
+
+    def ivectors(self, features: ArrayLike, *, max_count: float = 0) -> Floats:
+        """Computes online i-vectors as `ivector-extract-online2` does for a new speaker.
+
+        Args:
+            features: (frames, dim), as `features` gives them.
+            max_count: If positive, the i-vector stops growing surer after 10 times this many
+                frames. Vosk and Kaldi's online decoders use 100.
+
+        Returns:
+            (ceil(frames / 10), dim) float32. Row i comes from the frames up to `10 * i`.
+
+        Raises:
+            ValueError: If the model takes no i-vectors, or the features have another size.
+        """
+        if self._extractor is None:
+            raise ValueError(f"{self._folder.model} takes no i-vectors")
+        if not 0 <= max_count < math.inf:
+            raise ValueError(f"max_count must be 0 or more, not {max_count}")
+        return self._extractor(self._as_features(features), max_count)
+
+    def outputs(self, samples: ArrayLike, sample_rate: float) -> Floats:
+        """Runs the model on audio, as `nnet3-compute` does with online i-vectors.
+
+        This is `nnet.compute(apply_cmvn(features), ivectors(features))`, subsampled. A recurrent
+        network gets chunks of 150 frames, with 50 frames of extra context on each side.
+
+        Args:
+            samples: (samples,) of one channel, as int16 or as floats in [-1, 1].
+            sample_rate: In Hz. The audio is resampled if the model has another rate.
+
+        Returns:
+            (frames, pdfs) float32, a frame every `frame_shift` seconds. Audio shorter than one
+            frame of features gives no rows.
+
+        Raises:
+            ValueError: If the audio has several channels, or floats far outside [-1, 1].
+            TypeError: If the samples are of another type.
+        """
+        return self._compute(samples, sample_rate, [self._head])[0]
+
+    def _compute(self, samples: ArrayLike, sample_rate: float, names: list[str]) -> list[Floats]:
+        features = self.features(samples, sample_rate)
+        if len(features) == 0:
+            return [np.empty((0, self.nnet.output_dims[name]), np.float32) for name in names]
+        inputs = self.apply_cmvn(features), self.ivectors(features) if self._extractor else None
+        chunks = _RECURRENT_CHUNKS if self.nnet._graph.is_recurrent else {}
+        return [
+            self.nnet.compute(
+                *inputs,
+                output=name,
+                ivector_period=PERIOD,
+                frame_subsampling_factor=self.frame_subsampling_factor,
+                **chunks,
+            )
+            for name in names
+        ]
+
+    def _as_features(self, features: ArrayLike) -> Floats:
+        matrix = as_float32(features)
+        if matrix.ndim != 2 or matrix.shape[1] != self._features.dim:
+            raise ValueError(
+                f"features must have the shape (frames, {self._features.dim}), not {matrix.shape}"
+            )
+        if not np.isfinite(matrix).all():
+            raise ValueError("features must be finite, but some are NaN or infinite")
+        return matrix
+
+    def _inputs(self) -> Iterator[Path]:
+        """The files that were read and those beside them, so that no output replaces one."""
+        homes = [self._extractor.folder] if self._extractor else []
+        names = (
+            "*.conf",
+            "conf/*.conf",
+            "*_opts",
+            "*.stats",
+            "final.*",
+            "frame_subsampling_factor",
+        )
+        yield from filter(None, (self._folder.model, self._features.config.path))
+        yield from replace(self._folder, roots=(*self._folder.roots, *homes)).matches(*names)
+
+    def __repr__(self) -> str:
+        return f"<ChainModel {self._folder.model}>"
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: path and str(path) for name, path in self._paths.items()}
+
+
+def _absolute(path: _Path | None) -> Path | None:
+    return None if path is None else Path(path).absolute()

@@ -1,1 +1,0 @@
-"""From audio to a network's inputs: features, CMVN and online i-vectors."""
