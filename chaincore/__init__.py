@@ -30,7 +30,7 @@ from chaincore._objective import (
     denominator_forward_backward,
     numerator_forward_backward,
 )
-from chaincore._publishing import publish as _publish
+from chaincore._pickling import publish as _publish
 
 __all__ = [
     "Alignment",

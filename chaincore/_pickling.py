@@ -10,6 +10,12 @@ State = tuple[int, dict[str, Any]]
 _Tuple = TypeVar("_Tuple", bound=type[tuple[Any, ...]])
 
 
+def publish(package: dict[str, Any]) -> None:
+    """Makes pickles name the package, given as its `globals()`, and not a private module."""
+    for value in filter(callable, map(package.get, package["__all__"])):
+        value.__module__ = package["__name__"]
+
+
 def with_version(contents: dict[str, Any]) -> State:
     return _VERSION, contents
 

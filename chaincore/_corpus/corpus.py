@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from tqdm import tqdm
 
 from chaincore import FormatError, build_info
-from chaincore._corpus.cluster import Cluster
+from chaincore._corpus.cluster import map_on_cluster
 from chaincore._corpus.processes import map_in_processes
 from chaincore._corpus.utterances import Entry, Part, StoredOutputs, Utterance
 
@@ -25,8 +25,8 @@ class Failure(NamedTuple):
 @dataclass(frozen=True)
 class Corpus:
     parts: list[Part]
-    num_threads: int | None = None
-    cluster: Cluster | None = None
+    num_processes: int | None = None  # by default, one for each core
+    scheduler: str | None = None  # the address of a Dask cluster
     frame_shift: float | None = None  # seconds, if a model computes the outputs
 
     def map(
@@ -39,7 +39,7 @@ class Corpus:
         """
         seen = set()
         outcomes = (
-            self._on_cluster(work, self.cluster) if self.cluster else self._here(work, expected)
+            self._on_cluster(work, self.scheduler) if self.scheduler else self._here(work, expected)
         )
         with closing(outcomes):
             for key, outcome in outcomes:
@@ -51,7 +51,7 @@ class Corpus:
     def _here(
         self, work: Callable[[Utterance], _Result], expected: int | None
     ) -> Generator[tuple[str, _Result | Failure], None, None]:
-        count = self.num_threads or build_info()["num_threads"]
+        count = self.num_processes or build_info()["num_threads"]
         attempt = partial(_attempt, work)
         with (
             closing(self._entries()) as entries,
@@ -61,10 +61,10 @@ class Corpus:
             yield from bar
 
     def _on_cluster(
-        self, work: Callable[[Utterance], _Result], cluster: Cluster
+        self, work: Callable[[Utterance], _Result], scheduler: str
     ) -> Generator[tuple[str, _Result | Failure], None, None]:
         parts = [part.anchored() for part in self.parts]
-        with closing(cluster.map(_attempt_all, work, parts)) as results:
+        with closing(map_on_cluster(partial(_attempt_all, work), parts, scheduler)) as results:
             for outcomes in results:
                 yield from outcomes
 

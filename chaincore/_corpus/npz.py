@@ -1,9 +1,9 @@
-"""Arrays stored by key in an .npz file."""
+"""NumPy's files, with their damage named."""
 
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,50 +14,40 @@ from numpy.typing import NDArray
 from chaincore._errors import FormatError
 from chaincore._tables import has_table_prefix
 
+FindArray = Callable[[str], NDArray[Any] | None]
+
 
 def is_npz(argument: str) -> bool:
     return argument.endswith(".npz") and not has_table_prefix(argument)
 
 
-class NpzArrays(Mapping[str, NDArray[Any]]):
-    """Each array is read when it is asked for, and damage is blamed on this file."""
-
-    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
-        self._path, self._archive = path, archive
-        names = (name for name in archive.namelist() if name.endswith(".npy"))
-        self._keys = Counter(name.removesuffix(".npy") for name in names)
-        if twice := [key for key, count in self._keys.items() if count > 1]:
-            raise FormatError(f"{path} has the key {twice[0]!r} twice")
-
-    def __getitem__(self, key: str) -> NDArray[Any]:
-        if key not in self._keys:
-            raise KeyError(key)
-        try:
-            with _blaming_damage(self._path), self._archive.open(f"{key}.npy") as file:
-                return np.lib.format.read_array(file)
-        except FormatError:
-            raise
-        except ValueError as error:
-            raise FormatError(f"{self._path}, entry {key!r}: {error}") from None
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
-
-    def __len__(self) -> int:
-        return len(self._keys)
+def read_npy(path: Path) -> NDArray[Any]:
+    with _blaming_damage(path), path.open("rb") as file:
+        return np.lib.format.read_array(file)
 
 
 @contextmanager
-def open_npz(path: Path) -> Iterator[NpzArrays]:
+def open_npz(path: Path) -> Iterator[tuple[list[str], FindArray]]:
+    """Gives the keys, and a function that reads one key's array, or gives None if it has none."""
     with _blaming_damage(path):
-        archive = zipfile.ZipFile(path)
-    with archive:
-        yield NpzArrays(path, archive)
+        arrays = np.lib.npyio.NpzFile(path)
+
+    def find(key: str) -> NDArray[Any] | None:
+        with _blaming_damage(path, f"entry {key!r}: "):
+            return np.asarray(arrays[key]) if key in counts else None
+
+    with arrays:
+        counts = Counter(arrays.files)
+        if twice := [key for key, count in counts.items() if count > 1]:
+            raise FormatError(f"{path} has the key {twice[0]!r} twice")
+        yield arrays.files, find
 
 
 @contextmanager
-def _blaming_damage(path: Path) -> Iterator[None]:
+def _blaming_damage(path: Path, place: str = "") -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise FormatError(f"{path} is damaged, or not an .npz file: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise FormatError(
+            f"{path} is damaged, or not an {path.suffix} file: {place}{error}"
+        ) from None

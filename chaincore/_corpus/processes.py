@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from chaincore._corpus.worker_calls import Reply, call_in_worker
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -39,16 +41,11 @@ def map_in_processes(
             yield from map(function, everything)
         return
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start, (function,))
-    running: deque[tuple[Future[tuple[_Result, list[Any]]], int]] = deque()
+    running: deque[tuple[Future[Reply[_Result]], int]] = deque()
     told: set[str] = set()
 
     def take_oldest() -> _Result:
-        result, messages = running.popleft()[0].result()
-        for message in messages:
-            if str(message) not in told:  # every process may have come upon the same thing
-                told.add(str(message))
-                warnings.warn(message, stacklevel=1)
-        return result
+        return running.popleft()[0].result().unwrap(told)
 
     try:
         for item in everything:
@@ -60,7 +57,7 @@ def map_in_processes(
                 yield function(item)
                 continue
             with warnings.catch_warnings():
-                # The other threads are BLAS's and OpenMP's, and a child uses neither's.
+                # The other threads are BLAS's and OpenMP's, which a child does not wait for.
                 warnings.filterwarnings("ignore", ".*fork")
                 running.append((pool.submit(_call, item), size))
         while running:
@@ -104,7 +101,5 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _call(item: Any) -> tuple[Any, list[Any]]:
-    """The result, and the warnings for the parent to give."""
-    with warnings.catch_warnings(record=True) as caught:
-        return _function(item), [warning.message for warning in caught]
+def _call(item: Any) -> Reply[Any]:
+    return call_in_worker(_function, item)

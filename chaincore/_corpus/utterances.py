@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore._corpus.npz import open_npz
+from chaincore._corpus.npz import open_npz, read_npy
 from chaincore._tables import Source, Stream, read_table
 
 
@@ -67,11 +67,11 @@ class OutputFile:
             for key, matrix in read_table(self.source, Stream.read_matrix):
                 yield StoredOutputs(key, matrix)
         elif self.source.suffix == ".npy":
-            yield StoredOutputs(self.source.stem, _read_npy(self.source))
+            yield StoredOutputs(self.source.stem, read_npy(self.source))
         else:
-            with open_npz(self.source) as arrays:
-                for key in arrays:
-                    yield StoredOutputs(key, arrays[key])
+            with open_npz(self.source) as (keys, find):
+                for key in keys:
+                    yield StoredOutputs(key, np.asarray(find(key)))
 
     def anchored(self) -> OutputFile:
         source = self.source
@@ -79,11 +79,3 @@ class OutputFile:
 
     def __str__(self) -> str:
         return str(self.source)
-
-
-def _read_npy(path: Path) -> NDArray[Any]:
-    try:
-        with path.open("rb") as file:
-            return np.lib.format.read_array(file)
-    except ValueError as error:
-        raise ValueError(f"{path} is damaged, or not an .npy file: {error}") from None

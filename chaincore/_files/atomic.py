@@ -19,9 +19,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from chaincore._files.draft import Draft, blaming, replace_targets
+from chaincore._files.guard import note_output, note_replaceable, release_outputs
+from chaincore._files.names import file_id
 
 FileName = str | os.PathLike[str]
-FileId = tuple[int, int] | str
 
 
 class Outputs:
@@ -36,6 +37,7 @@ class Outputs:
         """Opens an output. Without `follow_link`, a symbolic link is replaced, not its target."""
         name = os.fspath(path)
         with blaming(name):
+            note_output(Path(name))
             if not follow_link and Path(name).is_symlink():
                 file = self._draft(name, Path(name).absolute())
             elif is_written_in_place(name):
@@ -44,6 +46,10 @@ class Outputs:
                 check_writable(name)
                 file = self._draft(name, Path(os.path.realpath(name)))
         return self.buffer(name, file.write)
+
+    def discard(self, path: FileName) -> None:
+        """Leaves the file as it was, although it has been opened."""
+        self.drafts = [draft for draft in self.drafts if draft.name != os.fspath(path)]
 
     def buffer(self, name: str, write: Callable[[Any], int]) -> BinaryIO:
         """A buffered file over a raw `write`, whose errors name it."""
@@ -61,6 +67,7 @@ def open_outputs() -> Iterator[Outputs]:
         with ExitStack() as streams:
             outputs = Outputs(streams, resources)
             yield outputs
+        release_outputs(draft.target for draft in outputs.drafts)
         replace_targets(outputs.drafts)
 
 
@@ -79,19 +86,11 @@ def is_written_in_place(path: FileName) -> bool:
 
 
 def check_writable(path: FileName) -> None:
-    """Renaming a draft over a read-only file would succeed, so it is refused here."""
+    """Refuses a file that is read-only, which a rename would replace, or an input of the run."""
+    note_replaceable(path)
     status = _status(path)
     if status is not None and not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(errno.EACCES, "the file is read-only", os.fspath(path))
-
-
-def file_id(path: FileName | int) -> FileId:
-    """Equal for all the names, links and descriptors of a file, even one that is yet to be made."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (Path takes no descriptor)
-    except (OSError, ValueError):
-        return f"descriptor {path}" if isinstance(path, int) else os.path.realpath(path)
-    return status.st_dev, status.st_ino
 
 
 def descriptor_of(path: FileName) -> int | None:

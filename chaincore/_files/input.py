@@ -2,9 +2,6 @@
 
 import errno
 import io
-import os
-import re
-import shlex
 import stat
 import subprocess
 import sys
@@ -14,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from chaincore._errors import FormatError
+from chaincore._files.guard import note_inputs
 from chaincore._files.gzip import Gunzipped
-
-Name = str | os.PathLike[str]
+from chaincore._files.names import Name, is_command, split_offset
 
 _GZIP_FIRST_BYTE = b"\x1f"
 # A larger buffer would read ahead, and so report a failed command before the entries that it gave.
@@ -34,17 +31,6 @@ def check_exit_status(process: subprocess.Popen[bytes]) -> None:
         raise CommandError(f"the command {process.args!r} {ending}")
 
 
-def is_command(rxfilename: Name) -> bool:
-    """Only a string can be a command: a path object always names a file."""
-    return isinstance(rxfilename, str) and rxfilename.rstrip().endswith("|")
-
-
-def split_offset(rxfilename: Name) -> tuple[Name, int]:
-    """What has an offset is a file, whatever its name looks like."""
-    match = re.fullmatch(r"(.+):([0-9]{1,18})", rxfilename) if isinstance(rxfilename, str) else None
-    return (Path(match[1]), int(match[2])) if match else (rxfilename, 0)
-
-
 def is_seekable(rxfilename: Name) -> bool:
     """Whether this is an ordinary file, which can be read again and in any order at no cost."""
     path = Path(split_offset(rxfilename)[0])
@@ -52,15 +38,6 @@ def is_seekable(rxfilename: Name) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(1) != _GZIP_FIRST_BYTE
-
-
-def anchor(rxfilename: Name, directory: Path) -> Name:
-    """What `rxfilename` means in `directory`, for a process that works elsewhere."""
-    if is_command(rxfilename):
-        return f"cd {shlex.quote(str(directory))} && {rxfilename}"
-    if isinstance(rxfilename, str):
-        return os.path.join(directory, rxfilename)  # noqa: PTH118 (Path makes "x |/" a command)
-    return directory / rxfilename
 
 
 class _CommandOutput(io.RawIOBase):
@@ -89,6 +66,7 @@ class _CommandOutput(io.RawIOBase):
 @contextmanager
 def open_file(rxfilename: Name) -> Iterator[Any]:
     """A binary file of the bytes that `rxfilename` names, unpacked if they are gzipped."""
+    note_inputs([rxfilename])
     with ExitStack() as stack:
         file: Any
         if rxfilename == "-":

@@ -10,11 +10,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from chaincore._files.atomic import Outputs, is_written_in_place
-from chaincore._files.input import CommandError, Name, check_exit_status
-
-
-def is_output_command(wxfilename: Name) -> bool:
-    return isinstance(wxfilename, str) and wxfilename.startswith("|")
+from chaincore._files.guard import note_output
+from chaincore._files.input import CommandError, check_exit_status
+from chaincore._files.names import Name, is_output_command
+from chaincore._files.shell import files_written_by
 
 
 def is_stream(wxfilename: Name) -> bool:
@@ -28,9 +27,12 @@ def open_output(outputs: Outputs, wxfilename: Name) -> Any:
     if wxfilename == "-":
         if sys.stdout is None:
             raise OSError(errno.EBADF, "it is closed", "standard output")
+        note_output(wxfilename)
         sys.stdout.flush()
         return outputs.buffer("standard output", _write_standard_output)
     if is_output_command(wxfilename):
+        for path in files_written_by(name):
+            note_output(path)
         return outputs.buffer(name, outputs.streams.enter_context(_run(name[1:].strip())))
     file = outputs.open(wxfilename)
     if name.endswith(".gz") and not is_stream(wxfilename):

@@ -14,7 +14,7 @@ from chaincore._tables.matrices import (
     write_matrix,
 )
 from chaincore._tables.opening import open_object, open_stream
-from chaincore._tables.script import Fetcher, read_script
+from chaincore._tables.script import Fetcher, files_of_table, read_script
 from chaincore._tables.specifier import Destination, Source, has_table_prefix
 from chaincore._tables.stream import Stream
 from chaincore._tables.table import Table, index_table, open_table, read_any
@@ -33,6 +33,7 @@ __all__ = [
     "add_table",
     "choose_head",
     "encode_matrix",
+    "files_of_table",
     "has_table_prefix",
     "index_table",
     "language_of",

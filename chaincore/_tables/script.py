@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chaincore._errors import FormatError
-from chaincore._files import anchor, is_command, open_file, split_offset
+from chaincore._files import Name, anchor, is_command, open_file, split_offset
 from chaincore._tables.opening import open_object, open_stream
 from chaincore._tables.specifier import Source
 from chaincore._tables.stream import Stream
@@ -45,6 +45,14 @@ def read_script(source: Source) -> Iterator[tuple[str, str]]:
         raise type(error)(f"{source}: {error}") from None
 
 
+def files_of_table(source: Source) -> Iterator[Name]:
+    """Its own, and those in an scp file that can be read twice."""
+    yield source.rxfilename
+    is_file = source.rxfilename != "-" and os.path.isfile(source.rxfilename)  # noqa: PTH113
+    if source.is_script and is_file:
+        yield from (_without_range(location) for _, location in read_script(source))
+
+
 def _not_a_line(line: str, number: int) -> FormatError:
     fault = "not UTF-8 text" if "\0" in line else f"past the limit of {_LONGEST_LINE} characters"
     return FormatError(f"line {number} is {fault}; if this is an archive, use ark:")
@@ -63,8 +71,6 @@ def _parse_line(line: str, number: int, source: Source) -> tuple[str, str]:
             "pass allow_commands=True (--allow-commands)"
         )
     placed = rxfilename if source.directory is None else str(anchor(rxfilename, source.directory))
-    if source.check_entry:
-        source.check_entry(placed)
     return key, placed + location[len(rxfilename) :]
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -40,7 +39,6 @@ class Source:
     is_script: bool
     allow_commands: bool = False  # inside the scp file
     directory: Path | None = None  # of the scp file's relative paths, if not the working one
-    check_entry: Callable[[str], None] | None = None  # is given each file that the scp file names
 
     @classmethod
     def parse(cls, rspecifier: Name, *, allow_commands: bool = False) -> "Source":
@@ -87,7 +85,3 @@ class Destination:
         if file_id(archive) == file_id(script):
             raise ValueError(f"{wspecifier!r} gives the archive and the scp file the same name")
         return cls(archive, script, binary, flushes)
-
-    @property
-    def wxfilenames(self) -> list[Name]:
-        return [self.archive] if self.script is None else [self.archive, self.script]

@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
-from chaincore.cli._console import tell
-from chaincore.cli._corpus_options import corpus_options, is_data_folder, open_corpus
-from chaincore.cli._graphs_argument import GraphsArgument, graphs_options
-from chaincore.cli._overwrites import OverwriteGuard
+from chaincore._jobs import GraphsArgument, is_data_folder, open_corpus, tell
+from chaincore.cli._corpus_options import corpus_options
+from chaincore.cli._graphs_argument import graphs_options
 from chaincore.kaldi import ChainModel
 
 
@@ -118,18 +117,15 @@ def align(
         raise click.UsageError("give either --lexicon or --units, not both")
     texts = read_texts(text_files, source.encoding)
     destinations.check(texts)
-    guard = OverwriteGuard(destinations.files(texts))
-    for path in text_files:
-        guard.check(path)
 
-    graphs = source.open(guard)
+    graphs = source.open()
     speller = graphs._speller
     transcripts: Transcripts = texts
     if units in ("tokens", "ids"):
         transcripts = split_into_tokens(texts, wildcard, ids=units == "ids")
     elif source.vocabulary and not source.lexicon:
         speller, transcripts = spell_in_tokens(speller, texts, wildcard)
-    corpus = open_corpus(inputs, guard, model=source.kaldi_model, **options)
+    corpus = open_corpus(inputs, model=source.kaldi_model, **options)
     if source.kaldi_model and not (frame_shift or corpus.frame_shift):
         frame_shift = _assumed_frame_shift(source.kaldi_model, options)
     frame_shift = _frame_shift(frame_shift, corpus.frame_shift)

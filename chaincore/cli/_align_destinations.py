@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import click
 
-from chaincore._files import Name, Outputs, check_writable, is_output_command, open_output
+from chaincore._files import Outputs, check_writable, is_output_command, open_output
 from chaincore.cli._align_picture import Picture
 from chaincore.cli._align_reports import Ctm, Json, Report, Rows, TextGrid, TextGrids, textgrid_path
 
@@ -38,13 +38,6 @@ class Destinations(NamedTuple):
             self._check_textgrids(keys)
         elif self._names_a_folder:
             raise click.UsageError(f"{self.output} is a folder, which needs --format textgrid")
-
-    def files(self, keys: Collection[str]) -> list[Name]:
-        """All that may be written for these utterances."""
-        others: list[Name] = list(filter(None, (self.per_sequence, self.picture)))
-        if self._is_folder:
-            return [*(textgrid_path(Path(self.output), key) for key in keys), *others]
-        return [self.output, *others]
 
     def open(self, outputs: Outputs) -> list[Report]:
         reports: list[Report] = []

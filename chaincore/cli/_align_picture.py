@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,9 +12,9 @@ import click
 from chaincore._corpus import Failure
 from chaincore._extras import import_extra
 from chaincore._files import Outputs
+from chaincore._jobs import printable, tell
 from chaincore.cli._align_job import Interval, TimedUtterance
 from chaincore.cli._align_reports import Report
-from chaincore.cli._console import printable, tell
 
 _FORMATS = (".png", ".pdf", ".svg")
 _SECONDS_A_ROW, _MOST_ROWS = 4, 6
@@ -32,8 +31,7 @@ class Picture(Report):
         if path.suffix.lower() not in _FORMATS:
             raise click.UsageError(f"--picture must end in {', '.join(_FORMATS)}, got {path}")
         import_extra("matplotlib", extra="plot")
-        with ExitStack() as trial:  # what would fail at the end is told before the long work
-            Outputs(trial, trial).open(path)
+        self._file = outputs.open(path)
         self._outputs, self._path, self._key = outputs, path, key
         self._chosen: TimedUtterance | None = None
 
@@ -44,15 +42,16 @@ class Picture(Report):
     def finish(self, failures: Mapping[str, Failure]) -> None:
         if self._chosen is None:
             tell("warning", f"there is no picture, as {self._key} could not be aligned")
+            self._outputs.discard(self._path)
             return
-        file, style = self._outputs.open(self._path), self._path.suffix[1:].lower()
+        style = self._path.suffix[1:].lower()
         matplotlib = import_extra("matplotlib", extra="plot")
         with (
             matplotlib.rc_context({"svg.fonttype": "none"}),  # the viewer's fonts show any script
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always")
-            draw(self._chosen).savefig(file, format=style, dpi=130)
+            draw(self._chosen).savefig(self._file, format=style, dpi=130)
         if style != "svg" and any("Glyph" in str(warning.message) for warning in caught):
             tell("warning", "the picture's font lacks some of the letters; an .svg shows them")
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from chaincore._corpus import Failure
 from chaincore._files import Outputs, atomic_write, blaming, signals_postponed
+from chaincore._jobs import add_rows, text_cell
 from chaincore.cli._align_job import Interval, TimedUtterance
-from chaincore.cli._rows import add_rows, text_cell
 from chaincore.cli._textgrid import format_textgrid
 
 _JSON_VERSION = 1

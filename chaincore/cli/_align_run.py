@@ -6,11 +6,10 @@ import click
 
 from chaincore._corpus import Corpus, Failure
 from chaincore._files import open_outputs
+from chaincore._jobs import count_of, tell, tell_failures
 from chaincore._lexicon import WordCount
 from chaincore.cli._align_destinations import Destinations
 from chaincore.cli._align_job import AlignJob
-from chaincore.cli._console import count_of, tell
-from chaincore.cli._corpus_options import tell_failures
 
 
 def run(job: AlignJob, corpus: Corpus, destinations: Destinations) -> None:

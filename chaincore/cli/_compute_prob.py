@@ -7,17 +7,13 @@ from typing import Any, get_args
 import click
 from click.core import ParameterSource
 
-from chaincore import ChainOptions, build_info
-from chaincore._corpus import TILE, Job, Writers, score, score_on_cluster
-from chaincore._files import open_outputs
+from chaincore import ChainOptions
+from chaincore._files import is_standard_output_taken
+from chaincore._jobs import is_data_folder
+from chaincore._jobs.score import FORMATS, Arguments, Details, Inputs, format_totals, score_corpus
 from chaincore._objective import Boundary
-from chaincore._tables import Destination, add_table, encode_matrix
-from chaincore.cli._corpus_options import Command, corpus_options, is_data_folder
-from chaincore.cli._kaldi_options import KaldiCommand, config_files
-from chaincore.cli._overwrites import OverwriteGuard
-from chaincore.cli._per_sequence import add_per_sequence
-from chaincore.cli._scoring_inputs import Arguments, Inputs
-from chaincore.cli._summary import FORMATS, explain_no_frames, format_totals, tell_problems
+from chaincore.cli._corpus_options import Command, corpus_options
+from chaincore.cli._kaldi_options import KaldiCommand
 
 _FOR_EGS = ("xent_outputs", "output_name", "boundary")
 _FOR_AUDIO = (
@@ -93,9 +89,6 @@ def compute_prob(
     den_fst: str,
     egs: tuple[str, ...],
     style: str,
-    per_sequence: str | None,
-    write_derivs: str | None,
-    write_den_posteriors: str | None,
     allow_commands: bool,
     device: str,
     num_threads: int | None,
@@ -117,35 +110,13 @@ def compute_prob(
 
     Kaldi's other options, and --config=FILE, are accepted where they cannot change the result.
     """
-    wspecifiers = write_derivs, write_den_posteriors
-    tables = [Destination.parse(wspecifier) if wspecifier else None for wspecifier in wspecifiers]
-    targets = [name for table in tables if table for name in table.wxfilenames]
-    guard = OverwriteGuard([per_sequence, *targets] if per_sequence else targets)
-    for file in config_files():
-        guard.check(file)
-
+    details = Details(*map(options.pop, Details._fields))
     opts = ChainOptions(**{n: v for n, v in options.items() if n not in _FOR_EGS + _FOR_AUDIO})
     arguments = Arguments(
-        model, guard, opts.xent_regularize != 0, allow_commands, num_threads, jobs, scheduler
+        model, opts.xent_regularize != 0, allow_commands, num_threads, jobs, scheduler
     )
-    reader, parts, denominators, cluster = _open(arguments, den_fst, egs, options)
-    if cluster and targets:
-        raise click.UsageError("--jobs and --scheduler cannot write tables of matrices")
-    batch_size = TILE * max(4, num_threads or build_info()["num_threads"])
-    job = Job(reader, opts, denominators, batch_size, num_threads, device)
-    with open_outputs() as outputs:
-        writers = Writers(
-            add_per_sequence(outputs, per_sequence) if per_sequence else None,
-            *(add_table(outputs, table, encode_matrix) if table else None for table in tables),
-        )
-        if cluster:
-            tally = score_on_cluster(job, parts, writers, cluster)
-        else:
-            tally = score(job, parts, writers)
-        if not any(totals.tot_weight for totals in tally.scorer.totals.values()):
-            raise click.ClickException(explain_no_frames(tally, options["output_name"]))
-    tell_problems(tally)
-    click.echo(format_totals(tally, style), err=guard.takes_standard_output)
+    tally = score_corpus(arguments, _open(arguments, den_fst, egs, options), opts, device, details)
+    click.echo(format_totals(tally, style), err=is_standard_output_taken())
 
 
 def _open(

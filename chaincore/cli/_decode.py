@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from chaincore._files import check_replaceable, open_outputs
-from chaincore.cli._corpus_options import corpus_options, is_data_folder, open_corpus
-from chaincore.cli._graphs_argument import GraphsArgument, graphs_options
-from chaincore.cli._overwrites import OverwriteGuard
+from chaincore._files import check_replaceable, is_standard_output_taken, open_outputs
+from chaincore._jobs import GraphsArgument, is_data_folder, open_corpus
+from chaincore.cli._corpus_options import corpus_options
+from chaincore.cli._graphs_argument import graphs_options
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -79,14 +79,9 @@ def decode(
     search = {name: options.pop(name) for name in ("beam", "max_active", "acoustic_scale")}
     search = {name: value for name, value in search.items() if value is not None}
     SearchOptions(**search)  # refuses bad values before the graph is built
-    written: list[str | Path] = [output, *filter(None, [per_sequence])] if inputs else []
     if save_decoder:
         check_replaceable(save_decoder, _folder.FILES, description=_folder.DESCRIPTION)
-        written += (save_decoder / name for name in _folder.FILES)
-    guard = OverwriteGuard(written)
     text_files = [text] if text else _texts_of_data_folders(inputs)
-    for path in text_files:
-        guard.check(path)
     references = read_texts(text_files, source.graphs.encoding)
     model = model or source.kaldi_model
     if model is None and any(map(is_data_folder, inputs)):
@@ -94,11 +89,11 @@ def decode(
             f"{graphs_path} holds no network to run on a data folder's audio: name a Kaldi or "
             "Vosk model with --model, or give your own network's outputs"
         )
-    corpus = open_corpus(inputs, guard, model=model, **options)
+    corpus = open_corpus(inputs, model=model, **options)
 
     with open_outputs() as outputs:
         report = Report(outputs, output, per_sequence, references) if inputs else None
-        decoder = source.open(guard)
+        decoder = source.open()
         for name, value in search.items():
             setattr(decoder, name, value)
         if save_decoder:
@@ -107,7 +102,7 @@ def decode(
             return
         summary = decode_corpus(decoder, corpus, report)
     for line in summary:
-        click.echo(line, err=guard.takes_standard_output)
+        click.echo(line, err=is_standard_output_taken())
 
 
 def _texts_of_data_folders(inputs: tuple[str, ...]) -> list[Path]:

@@ -7,9 +7,7 @@ from collections.abc import Callable, Mapping
 from chaincore._corpus import Failure
 from chaincore._extras import import_extra
 from chaincore._files import Outputs, open_output
-from chaincore.cli._console import tell
-from chaincore.cli._corpus_options import tell_failures
-from chaincore.cli._rows import add_rows, text_cell
+from chaincore._jobs import add_rows, tell, tell_failures, text_cell
 from chaincore.decode import Hypothesis
 
 kaldialign = import_extra("kaldialign", extra="decode")

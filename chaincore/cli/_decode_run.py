@@ -8,8 +8,7 @@ import click
 
 from chaincore._arrays import as_float32
 from chaincore._corpus import Corpus, Failure, Utterance
-from chaincore.cli._console import count_of, tell
-from chaincore.cli._corpus_options import tell_failures
+from chaincore._jobs import count_of, tell, tell_failures
 from chaincore.cli._decode_report import Report
 from chaincore.decode import Decoder, Hypothesis
 from chaincore.decode._search import NOT_FINITE

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import click
 
+from chaincore._jobs import GraphsArgument, tell
 from chaincore._model import ModelFolder
-from chaincore.cli._console import tell
-from chaincore.cli._graphs_argument import GraphsArgument
-from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.decode import Decoder
-from chaincore.decode._folder import DESCRIPTION, FILES
+from chaincore.decode._folder import DESCRIPTION
 
 _BUILDING_OPTIONS = ("lm", "lexicon", "silence", "oov", "blank", "word_boundary")
 
@@ -24,21 +22,16 @@ class DecoderSource(NamedTuple):
     def kaldi_model(self) -> str | None:
         return None if self._is_saved else self.graphs.kaldi_model
 
-    def open(self, guard: OverwriteGuard) -> Decoder:
-        """The guard is told of the files that are read."""
+    def open(self) -> Decoder:
         if self.hclg and not self.kaldi_model:
             raise click.UsageError("--hclg needs the Kaldi model that it was made for as GRAPHS")
         if self._is_saved:
             self._refuse_building("a saved decoder")
-            for name in FILES:
-                guard.check(self.graphs.path / name)
             return Decoder.load(self.graphs.path)
         if self.kaldi_model and (self.hclg or not (self.lm or self.graphs.lexicon)):
             self._refuse_building("a Kaldi model's HCLG.fst")
-            return self._open_hclg(guard)
-        if self.lm:
-            guard.check(self.lm)
-        return Decoder(self.graphs.open(guard), self.lm, encoding=self.graphs.encoding)
+            return self._open_hclg()
+        return Decoder(self.graphs.open(), self.lm, encoding=self.graphs.encoding)
 
     @property
     def _is_saved(self) -> bool:
@@ -50,7 +43,7 @@ class DecoderSource(NamedTuple):
             option = name.replace("_", "-")
             raise click.UsageError(f"--{option} is for building a graph, and cannot change {built}")
 
-    def _open_hclg(self, guard: OverwriteGuard) -> Decoder:
+    def _open_hclg(self) -> Decoder:
         try:
             folder = ModelFolder.find(self.graphs.path)
         except FileNotFoundError:
@@ -72,8 +65,7 @@ class DecoderSource(NamedTuple):
         words = hclg.with_name("words.txt")
         if not words.exists():
             words = folder.words or words
-        for file in (folder.model, hclg, words):
-            guard.check(file)
+        decoder = Decoder.from_kaldi(folder.model, hclg, words, encoding=self.graphs.encoding)
         if not self.hclg:
             tell("note", f"decoding with {hclg}")  # a recipe has several
-        return Decoder.from_kaldi(folder.model, hclg, words, encoding=self.graphs.encoding)
+        return decoder

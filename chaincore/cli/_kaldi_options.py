@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from chaincore.cli._console import tell
+from chaincore._jobs import tell
 
 # These steer Kaldi's compiler, threads and messages, and cannot change a figure.
 _IDLE_PREFIXES = ("--compiler.", "--computation.", "--optimization.")
@@ -21,7 +21,6 @@ _IDLE = {
 # These are supported at Kaldi's defaults only.
 _ONLY_TRUE = {"--batchnorm-test-mode", "--dropout-test-mode"}
 _ONLY_ZERO = {"--lwf-scale", "--lwf-den-scale"}
-_CONFIG_FILES = "chaincore.config_files"
 
 
 class KaldiCommand(click.Command):
@@ -29,17 +28,11 @@ class KaldiCommand(click.Command):
         end = args.index("--") if "--" in args else len(args)
         options = [*_read_configs(args[:end]), *(arg for arg in args[:end] if not _is_config(arg))]
         kept = [_respell(arg) for arg in options if not _is_idle(_respell(arg))]
-        ctx.meta[_CONFIG_FILES] = _config_paths(args[:end])
         rest = super().parse_args(ctx, kept + args[end:])
         use_gpu = dict(_respell(arg).partition("=")[::2] for arg in options).get("--use-gpu", "no")
         if use_gpu.lower() not in ("no", "false", "f", "0") and ctx.params.get("device") == "cpu":
             tell("warning", "--use-gpu has no effect, and the CPU is used; give --device=cuda")
         return rest
-
-
-def config_files() -> list[Path]:
-    """The running command's --config files."""
-    return list(click.get_current_context().meta.get(_CONFIG_FILES, []))
 
 
 def _is_config(arg: str) -> bool:

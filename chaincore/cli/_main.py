@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from chaincore import DeviceError, __version__
+from chaincore._files import OverwriteError, guarded
+from chaincore._jobs import UsageError, tell
 from chaincore.cli._align import align
 from chaincore.cli._compute_prob import compute_prob
-from chaincore.cli._console import tell
 from chaincore.cli._decode import decode
 from chaincore.cli._demo import demo
 from chaincore.cli._info import info
@@ -21,7 +22,7 @@ from chaincore.cli._selftest import selftest
 class _Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         kwargs["standalone_mode"] = False
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), guarded():
             # A command's warnings are part of its report, whatever PYTHONWARNINGS says.
             warnings.filterwarnings("default", category=UserWarning, module="chaincore")
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
@@ -33,6 +34,9 @@ class _Commands(click.Group):
             except click.ClickException as error:
                 tell("error", error.format_message())
                 sys.exit(error.exit_code)
+            except (UsageError, OverwriteError) as error:
+                tell("error", error)
+                sys.exit(2)
             except OSError as error:
                 tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
             except MemoryError as error:

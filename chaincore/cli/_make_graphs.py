@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from chaincore.cli._console import printable
-from chaincore.cli._overwrites import OverwriteGuard
+from chaincore._jobs import printable
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -99,14 +98,11 @@ def make_graphs(
     """
     # Imported here, since the other commands must run without the `prepare` extra.
     from chaincore.prepare import GraphCompiler, read_lexicon, read_transcripts
-    from chaincore.prepare._folder import FILES, check_graphs_replaceable
+    from chaincore.prepare._folder import check_graphs_replaceable
 
     if units and options["lexicon"]:
         raise click.UsageError("give either --lexicon or --units, not both")
     check_graphs_replaceable(folder)
-    guard = OverwriteGuard(folder / name for name in FILES)
-    for path in filter(None, (text, options["lexicon"])):
-        guard.check(path)
     transcripts: dict[str, Any] = read_transcripts(text, encoding=encoding)
     if options["lexicon"]:
         options["lexicon"] = read_lexicon(options["lexicon"], encoding=lexicon_encoding or encoding)

@@ -1,7 +1,7 @@
 """From a network's outputs to words, with a lexicon and a language model."""
 
 from chaincore._extras import import_extra as _import_extra
-from chaincore._publishing import publish as _publish
+from chaincore._pickling import publish as _publish
 
 _import_extra("kaldifst", extra="decode")  # or else the error would name the extra `prepare`
 

@@ -1,7 +1,7 @@
 """The chain objective as a JAX loss. Importing this makes `Supervision` a pytree."""
 
 from chaincore._extras import import_extra as _import_extra
-from chaincore._publishing import publish as _publish
+from chaincore._pickling import publish as _publish
 
 _import_extra("jax", extra="jax")
 

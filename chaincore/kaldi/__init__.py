@@ -3,7 +3,7 @@
 from chaincore._audio import DataFolder
 from chaincore._model import ChainModel
 from chaincore._nnet3 import Nnet, TransitionModel, read_nnet, read_transition_model
-from chaincore._publishing import publish as _publish
+from chaincore._pickling import publish as _publish
 from chaincore._tables import (
     ChainExample,
     Table,

@@ -3,7 +3,7 @@
 from chaincore._align import Segment, WordAlignment
 from chaincore._files import read_transcripts
 from chaincore._lexicon import Pdf, Pronunciation, read_lexicon
-from chaincore._publishing import publish as _publish
+from chaincore._pickling import publish as _publish
 from chaincore.prepare._compiler import GraphCompiler
 from chaincore.prepare._normalization import make_normalization_fst
 from chaincore.prepare._topology import PhoneSegment

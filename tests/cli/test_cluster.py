@@ -71,6 +71,14 @@ def test_a_worker_killed_inside_an_archive_changes_nothing(cluster, chaincore, s
     assert_same(run, serial)
 
 
+def test_a_file_that_only_the_cluster_reads_is_guarded(cluster, compute_prob, serial):
+    before = Path("cegs.2.ark").read_bytes()
+    Path("list.scp").write_text(f"{before.split()[0].decode()} cegs.2.ark:{before.index(b' ') + 1}")
+    options = "--scheduler", cluster.scheduler_address, "--per-sequence=cegs.2.ark"
+    compute_prob(*options, egs="scp:cat $(echo list).scp |").assert_refused("is also the input")
+    assert Path("cegs.2.ark").read_bytes() == before
+
+
 def test_what_cannot_be_shared_out_is_refused(compute_prob, serial):
     egs = "ark:cegs.*.ark"
     compute_prob("--jobs=2", "--write-derivs=ark:d", egs=egs).assert_refused("--jobs")

@@ -12,7 +12,7 @@ import pytest
 
 import chaincore as cc
 from chaincore import kaldi
-from chaincore._corpus.batches import Item, gather
+from chaincore._jobs.score.batches import Item, gather
 from tests.kaldi.samples import DATA, KINDS, chain_of, text_eg, text_output
 from tests.outside import ROOT, shared_path
 

@@ -1,15 +1,19 @@
 """No file is lost: not an input, and not an earlier output."""
 
+import gzip
 import os
 import signal
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from chaincore import kaldi
+from chaincore._corpus import map_in_processes
+from chaincore._files import OverwriteError, atomic_write, guarded
 from chaincore._files import draft as _draft
 from tests.outside import ROOT
 
@@ -60,7 +64,6 @@ def tables(chaincore):
         ("--write-derivs=ark:o.ark", {"model": "scp:commands.scp"}),
         ("--write-derivs=ark:| gzip >o.ark", {"model": "scp:o.scp"}),
         ("--write-den-posteriors=ark:egs.ark", {"egs": "ark:cat eg*.ark |"}),
-        ("--per-sequence=final.mdl", {"model": "final.mdl"}),
         ("--per-sequence=den.fst", {"den": "cat den.fst |"}),
         ("--per-sequence=output-xent.ark", {}),
         ("--per-sequence=conf", {}),
@@ -71,6 +74,53 @@ def test_an_input_is_never_written(compute_prob, tables, option, arguments):
     options = "--config=conf", "--allow-commands", "--xent-outputs=output-xent.ark", option
     compute_prob(*options, **arguments).assert_refused("would be written, but is also the input")
     assert snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [
+        ("compute-prob final.mdl den.fst egs.ark --per-sequence", "final.mdl"),
+        *(
+            ("align tones/model tones/data --lexicon tones/lexicon.txt -o", f"tones/model/{name}")
+            for name in ("am/den.fst", "am/phone_lm.fst", "graph/phones/optional_silence.txt")
+        ),
+    ],
+)
+def test_whatever_the_run_has_read_is_guarded(chaincore, command, target):
+    before = Path(target).read_bytes()
+    chaincore(*command.split(), target).assert_refused(target, "is also the input")
+    assert Path(target).read_bytes() == before
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_file_that_only_a_worker_reads_is_guarded(tmp_path, workers):
+    (tmp_path / "read").write_text("precious")
+
+    def run():
+        list(map_in_processes(lambda _: (tmp_path / "read").read_text(), range(4), workers))
+        with atomic_write(tmp_path / "read") as file:
+            file.write(b"lost")
+
+    with guarded(), pytest.raises(OverwriteError):
+        run()
+    assert (tmp_path / "read").read_text() == "precious"
+
+
+def test_a_refusal_that_is_caught_still_keeps_the_file(tmp_path):
+    (tmp_path / "read").write_text("precious")
+
+    def run():
+        with atomic_write(tmp_path / "read"), suppress(Exception):
+            (tmp_path / "read").read_text()
+
+    with guarded(), pytest.raises(OverwriteError):
+        run()
+    assert (tmp_path / "read").read_text() == "precious"
+
+
+def test_gzipped_csv_has_commas(compute_prob):
+    assert compute_prob("--per-sequence=rows.csv.gz").json
+    assert gzip.decompress(Path("rows.csv.gz").read_bytes()).startswith(b"key,frames,")
 
 
 def test_an_scp_file_is_checked_before_any_work(compute_prob, tables):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from chaincore.cli._plot import draw, read_curves
+from chaincore._jobs.curves import draw, read_curves
 from tests.outside import shared_path
 
 

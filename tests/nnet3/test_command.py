@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from chaincore import Fst, kaldi
-from chaincore._corpus import nnet_model
+from chaincore._jobs.score import nnet_model
 from chaincore._nnet3 import network as _network
 from tests.cli import conftest
 from tests.nnet3.test_reading import MODEL

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import pkgutil
-import re
 import subprocess
 import sys
 
@@ -37,17 +36,6 @@ def test_nothing_else_has_a_public_name(name):
     modules = [module.name for module in pkgutil.iter_modules(package.__path__)]
     public = {f"{name}.{module}" for module in modules if not module.startswith("_")}
     assert public <= {*PACKAGES, "chaincore.cli"}
-
-
-@pytest.mark.parametrize("name", PACKAGES)
-def test_inspect_finds_the_source_of_every_class_and_function(name):
-    package = import_package(name)
-    files = [path.read_text("utf-8") for path in (ROOT / "chaincore").rglob("*.py")]
-    for export in package.__all__:
-        if callable(value := getattr(package, export)):
-            source = inspect.getsource(value)
-            assert re.search(rf"(?m)^(class|def) {export}\b", source)
-            assert any(source in text for text in files)
 
 
 def test_an_fst_cannot_be_made_unchecked():

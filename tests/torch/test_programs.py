@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from chaincore.cli._plot import read_curves
+from chaincore._jobs.curves import read_curves
 from tests.outside import ROOT
 from tests.torch import two_ranks
 from tests.training import DEMO

@@ -1,47 +1,34 @@
 """Opens the arguments of compute-prob: MODEL DEN_FST EGS..., or MODEL DATA..."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import click
+from typing import Any, NamedTuple
 
 from chaincore import FormatError, build_info
-from chaincore._corpus import (
-    AudioItems,
-    Cluster,
-    Denominators,
-    EgItems,
-    ItemReader,
-    NnetModel,
-    OutputTables,
-    Recordings,
-    denominator_files,
-    expand_pattern,
-    is_output_table,
-)
+from chaincore._corpus import Recordings, announced, expand_pattern
+from chaincore._jobs import GraphsArgument, UsageError, count_of, open_chain_model, open_data, tell
+from chaincore._jobs.score.audio_items import AudioItems
+from chaincore._jobs.score.denominators import Denominators
+from chaincore._jobs.score.eg_items import EgItems
+from chaincore._jobs.score.nnet_model import NnetModel
+from chaincore._jobs.score.output_tables import OutputTables, is_output_table
+from chaincore._jobs.score.scoring import ItemReader
+from chaincore._lexicon import WordCount
 from chaincore._model import ModelFolder
 from chaincore._nnet3 import read_graph
 from chaincore._objective import Boundary
 from chaincore._tables import Source, xent_head
-from chaincore.cli._console import count_of, tell
-from chaincore.cli._corpus_options import open_chain_model, open_data
-from chaincore.cli._graphs_argument import GraphsArgument
-from chaincore.cli._overwrites import OverwriteGuard
 from chaincore.kaldi import DataFolder
-
-if TYPE_CHECKING:
-    from chaincore.prepare import GraphCompiler
+from chaincore.prepare import GraphCompiler
 
 
 class Inputs(NamedTuple):
     reader: ItemReader[Any]
     parts: list[Any]
     denominators: Denominators
-    cluster: Cluster | None
+    is_parallel: bool
+    output_name: str | None = None  # the only one of the egs' outputs to score
 
 
 @dataclass(frozen=True)
@@ -49,7 +36,6 @@ class Arguments:
     """The options that say how the arguments are read."""
 
     model: str
-    guard: OverwriteGuard
     wants_xent: bool
     allow_commands: bool
     num_threads: int | None
@@ -65,22 +51,17 @@ class Arguments:
         output_name: str | None,
         boundary: Boundary,
     ) -> Inputs:
-        guard, model = self.guard, self.model
+        model = self.model
         patterns = (expand_pattern(name, self.allow_commands) for name in egs)
-        sources = [guard.watch(source) for pattern in patterns for source in pattern]
+        sources = [source for pattern in patterns for source in pattern]
         if Path(model).is_dir():
             model = str(ModelFolder.find(model).model)
-        dens = (
-            map(str, denominator_files(den_fst).values()) if Path(den_fst).is_dir() else [den_fst]
-        )
-        inputs = [Source.parse(name).rxfilename for name in (model, *dens, xent_outputs) if name]
-        for file in inputs:
-            guard.check(file)
+        inputs = [Source.parse(name).rxfilename for name in (model, den_fst, xent_outputs) if name]
         if [*inputs, *(source.rxfilename for source in sources)].count("-") > 1:
-            raise click.UsageError("only one argument can be read from standard input")
-        cluster = Cluster.if_wanted(self.jobs, self.scheduler, len(sources))
-        if cluster and any(source.rxfilename == "-" for source in sources):
-            raise click.UsageError("--jobs and --scheduler cannot read standard input")
+            raise UsageError("only one argument can be read from standard input")
+        is_parallel = self._is_parallel(sources)
+        if is_parallel and any(source.rxfilename == "-" for source in sources):
+            raise UsageError("--jobs and --scheduler cannot read standard input")
 
         if is_output_table(model):
             if self.wants_xent and xent_outputs is None:
@@ -91,13 +72,17 @@ class Arguments:
             denominators = Denominators.read(den_fst, boundary)
             # Each language has totals of its own, as it would from a network.
             heads = [f"output-{language}" for language in denominators.graphs if language]
-            return Inputs(EgItems(tables, heads, output_name), sources, denominators, cluster)
+            return Inputs(
+                EgItems(tables, heads, output_name), sources, denominators, is_parallel, output_name
+            )
         if xent_outputs is not None:
-            raise click.UsageError("--xent-outputs goes with a table of outputs, not with a model")
+            raise UsageError("--xent-outputs goes with a table of outputs, not with a model")
         graph = read_graph(model)
         nnet = NnetModel(graph, self.wants_xent, self.num_threads)
         reader = EgItems(nnet, list(graph.output_dims), output_name)
-        return Inputs(reader, sources, Denominators.read(den_fst, boundary), cluster)
+        return Inputs(
+            reader, sources, Denominators.read(den_fst, boundary), is_parallel, output_name
+        )
 
     def open_audio(
         self,
@@ -112,19 +97,13 @@ class Arguments:
         folder = ModelFolder.find(self.model)
         if den_fst is not None:
             _check_is_own(Path(den_fst), folder)
-        for file in filter(None, (folder.den_fst, folder.phone_lm)):
-            self.guard.check(file)
         source = GraphsArgument(folder.model, blank=None, word_boundary=None, **spelling)
-        graphs = source.open(self.guard)
-        model = open_chain_model(self.model, self.guard, extractor, mfcc_config)
+        graphs = source.open()
+        model = open_chain_model(self.model, extractor, mfcc_config)
         heads = model.nnet.output_dims
         if self.wants_xent and (xent := xent_head(heads, model._head)) not in heads:
-            raise click.UsageError(
-                f"--xent-regularize needs the output {xent!r}, which MODEL lacks"
-            )
-        data = [
-            open_data(name, self.guard, self.allow_commands, source.encoding) for name in folders
-        ]
+            raise UsageError(f"--xent-regularize needs the output {xent!r}, which MODEL lacks")
+        data = [open_data(name, self.allow_commands, source.encoding) for name in folders]
         transcripts = _transcripts(data)
         if not (estimate_lm or folder.phone_lm or folder.den_fst):
             tell("warning", f"{folder} has no phone_lm.fst or den.fst, so --estimate-lm is assumed")
@@ -138,16 +117,19 @@ class Arguments:
             AudioItems(graphs, transcripts, self.wants_xent, processes),
             parts,
             Denominators({None: graphs.denominator}),
-            Cluster.if_wanted(self.jobs, self.scheduler, len(parts)),
+            self._is_parallel(parts),
         )
 
+    def _is_parallel(self, parts: list[Any]) -> bool:
+        return self.scheduler is not None or min(self.jobs, len(parts)) > 1
+
     def _open_table(self, name: str) -> Source:
-        return self.guard.watch(Source.parse(name, allow_commands=self.allow_commands))
+        return announced(Source.parse(name, allow_commands=self.allow_commands))
 
 
 def _check_is_own(den_fst: Path, folder: ModelFolder) -> None:
     if not (folder.den_fst and den_fst.samefile(folder.den_fst)):
-        raise click.UsageError(
+        raise UsageError(
             f"{den_fst} is not the den.fst beside {folder.model}. Numerators must be weighted as "
             "the denominator is, so with a data folder both come from MODEL: leave DEN_FST out"
         )
@@ -172,7 +154,6 @@ def _transcripts(folders: Sequence[DataFolder]) -> dict[str, str]:
 
 def _with_lm_of(transcripts: Mapping[str, str], graphs: GraphCompiler) -> GraphCompiler:
     """A bigram, since a longer LM of a few transcripts allows little but those transcripts."""
-    from chaincore._lexicon import WordCount  # which needs the extra `prepare`
 
     def can_spell(transcript: str) -> bool:
         try:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore._corpus.npz import is_npz, open_npz
+from chaincore._corpus import is_npz, open_npz
 from chaincore._tables import (
     ChainExample,
     Source,
@@ -83,8 +83,8 @@ def _open_finder(table: _Stored) -> Iterator[_Find]:
         with open_lookup(table) as lookup:
             yield lookup.get
     else:
-        with open_npz(table) as arrays:
-            yield arrays.get
+        with open_npz(table) as (_, find):
+            yield find
 
 
 def _supervised_name(eg: ChainExample) -> str:

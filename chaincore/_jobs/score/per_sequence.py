@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from chaincore import Status
-from chaincore._corpus import SequenceScore
 from chaincore._files import Outputs
-from chaincore.cli._rows import add_rows, text_cell
+from chaincore._jobs import add_rows, text_cell
+from chaincore._jobs.score.scoring import SequenceScore
 
 _HEADING = "key", "frames", "numerator", "denominator", "objective", "status"
 

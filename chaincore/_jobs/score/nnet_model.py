@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from chaincore._corpus.nnet_threads import GroupThreads
-from chaincore._corpus.output_tables import Outputs
+from chaincore._jobs.score.nnet_threads import GroupThreads
+from chaincore._jobs.score.output_tables import Outputs
 from chaincore._nnet3 import Graph, Nnet
 from chaincore._tables import ChainExample, merge_egs, structure_of
 

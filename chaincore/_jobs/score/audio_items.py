@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from chaincore import Supervision
-from chaincore._corpus.audio import AudioEntry, AudioPart
-from chaincore._corpus.batches import Item
-from chaincore._corpus.corpus import Failure
-from chaincore._corpus.processes import map_in_processes
-from chaincore._corpus.tally import Tally
+from chaincore._corpus import AudioEntry, AudioPart, Failure, map_in_processes
+from chaincore._jobs.score.batches import Item
+from chaincore._jobs.score.tally import Tally
 from chaincore._tables import xent_head
-
-if TYPE_CHECKING:
-    from chaincore.prepare import GraphCompiler
+from chaincore.prepare import GraphCompiler
 
 _BACKED_OFF = (
     "some transcripts have phone n-grams that the model's LM has never seen. They were scored "

@@ -7,11 +7,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from chaincore._corpus.batches import Item
-from chaincore._corpus.egs import read_egs_or_fsts
-from chaincore._corpus.model import Model
-from chaincore._corpus.output_tables import Outputs
-from chaincore._corpus.tally import Tally
+from chaincore._jobs.score.batches import Item
+from chaincore._jobs.score.egs import read_egs_or_fsts
+from chaincore._jobs.score.model import Model
+from chaincore._jobs.score.output_tables import Outputs
+from chaincore._jobs.score.tally import Tally
 from chaincore._tables import ChainExample, Source, choose_head, language_of
 
 

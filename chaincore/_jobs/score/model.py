@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from chaincore._corpus.output_tables import Outputs
+from chaincore._jobs.score.output_tables import Outputs
 from chaincore._tables import ChainExample
 
 

@@ -17,9 +17,9 @@ from chaincore import (
     Status,
     denominator_forward_backward,
 )
-from chaincore._corpus.batches import Batch, Item, gather
-from chaincore._corpus.denominators import Denominators
-from chaincore._corpus.tally import Tally
+from chaincore._jobs.score.batches import Batch, Item, gather
+from chaincore._jobs.score.denominators import Denominators
+from chaincore._jobs.score.tally import Tally
 from chaincore._objective import describe_positive_objective, like_without_failures
 
 WriteMatrix = Callable[[str, NDArray[Any]], None]

@@ -5,9 +5,8 @@ import math
 from dataclasses import asdict
 
 from chaincore import ChainTotals
-from chaincore._corpus import Tally
-from chaincore.cli._console import count_of, tell
-from chaincore.cli._corpus_options import tell_failures
+from chaincore._jobs import MOST_NAMES, count_of, tell, tell_failures
+from chaincore._jobs.score.tally import Tally
 
 FORMATS = ("text", "json", "kaldi-log")
 
@@ -15,7 +14,6 @@ FORMATS = ("text", "json", "kaldi-log")
 _KALDI_LOG_PREFIX = (
     "LOG (nnet3-chain-compute-prob[chaincore]:PrintTotalStats():nnet-chain-diagnostics.cc:0) "
 )
-_MOST_NAMES = 100
 
 
 def format_totals(tally: Tally, style: str) -> str:
@@ -33,8 +31,8 @@ def tell_problems(tally: Tally) -> None:
         (tally.skipped, "eg", "skipped, with no frames or not for the output being scored"),
     ):
         if keys:
-            rest = ", ... (--format=json names all)" if len(keys) > _MOST_NAMES else ""
-            names = ", ".join(keys[:_MOST_NAMES]) + rest
+            rest = ", ... (--format=json names all)" if len(keys) > MOST_NAMES else ""
+            names = ", ".join(keys[:MOST_NAMES]) + rest
             tell("warning", f"{count_of(len(keys), noun)} {problem}: {names}")
     tell_failures(tally.unscored, "could not be scored")
     for remark in tally.warnings():

@@ -10,10 +10,10 @@ WriteRow = Callable[[Iterable[object]], None]
 
 
 def add_rows(outputs: Outputs, path: str, heading: Iterable[str]) -> WriteRow:
-    """Gives a function that writes one row: with commas if `path` ends in .csv, else tabs."""
+    """Gives a function that writes one row: with commas in a .csv or .csv.gz file, else tabs."""
     rows = csv.writer(
         codecs.getwriter("utf-8")(open_output(outputs, path), "surrogateescape"),
-        delimiter="," if path.lower().endswith(".csv") else "\t",
+        delimiter="," if path.lower().endswith((".csv", ".csv.gz")) else "\t",
         lineterminator="\n",
     )
     rows.writerow(heading)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from chaincore import ChainScorer, Status
-from chaincore._corpus.corpus import Failure
+from chaincore._corpus import Failure
 
 
 @dataclass

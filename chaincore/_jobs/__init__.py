@@ -1,0 +1,33 @@
+"""The work of the commands and the writers of their reports, with no command line.
+
+Each command has a folder or a file here. This door has what they share.
+"""
+
+from chaincore._jobs.graphs_argument import GraphsArgument
+from chaincore._jobs.messages import (
+    MOST_NAMES,
+    UsageError,
+    count_of,
+    printable,
+    tell,
+    tell_failures,
+)
+from chaincore._jobs.rows import WriteRow, add_rows, text_cell
+from chaincore._jobs.sources import is_data_folder, open_chain_model, open_corpus, open_data
+
+__all__ = [
+    "MOST_NAMES",
+    "GraphsArgument",
+    "UsageError",
+    "WriteRow",
+    "add_rows",
+    "count_of",
+    "is_data_folder",
+    "open_chain_model",
+    "open_corpus",
+    "open_data",
+    "printable",
+    "tell",
+    "tell_failures",
+    "text_cell",
+]

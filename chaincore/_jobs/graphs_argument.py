@@ -1,0 +1,85 @@
+"""The argument GRAPHS, which says what the outputs' columns mean."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chaincore._jobs.messages import UsageError
+from chaincore._jobs.token_files import read_tokens, token_graphs
+from chaincore._lexicon import LexiconLike
+from chaincore._model import ModelFolder
+from chaincore.prepare import GraphCompiler, read_lexicon
+
+
+class GraphsArgument(NamedTuple):
+    """A CTC model's vocabulary, a folder from make-graphs, or a Kaldi or Vosk model."""
+
+    path: Path
+    lexicon: Path | None
+    silence: str | None
+    oov: str | None
+    blank: str | None
+    word_boundary: str | None
+    encoding: str
+    lexicon_encoding: str | None
+
+    @classmethod
+    def take(cls, path: Path, options: dict[str, Any]) -> GraphsArgument:
+        """Removes the values of `graphs_options` from a command's options."""
+        return cls(path, *(options.pop(name) for name in cls._fields[1:]))
+
+    @property
+    def vocabulary(self) -> Path | None:
+        """The file of tokens that the path is, or holds."""
+        if not self.path.is_dir():
+            return None if self.path.suffix == ".mdl" else self.path
+        files = (self.path / name for name in ("vocab.json", "tokens.txt"))
+        return None if self._is_saved_graphs else next(filter(Path.exists, files), None)
+
+    @property
+    def kaldi_model(self) -> str | None:
+        return None if self.vocabulary or self._is_saved_graphs else str(self.path)
+
+    def open(self) -> GraphCompiler:
+
+        if not self.vocabulary and (self.blank or self.word_boundary):
+            raise UsageError("--blank and --word-boundary are only for a vocabulary")
+        lexicon = self._read_lexicon()
+        if self.kaldi_model:
+            return self._open_kaldi_model(lexicon)
+        if self.vocabulary:
+            tokens = read_tokens(self.vocabulary)
+            graphs = token_graphs(tokens, blank=self.blank, word_boundary=self.word_boundary)
+        else:
+            graphs = GraphCompiler.load(self.path)
+        return self._respelled(graphs, lexicon)
+
+    @property
+    def _is_saved_graphs(self) -> bool:
+        return (self.path / "graphs.json").exists()
+
+    def _read_lexicon(self) -> LexiconLike | None:
+        if self.lexicon is None:
+            return None
+        return read_lexicon(self.lexicon, encoding=self.lexicon_encoding or self.encoding)
+
+    def _open_kaldi_model(self, lexicon: LexiconLike | None) -> GraphCompiler:
+
+        try:
+            folder = ModelFolder.find(self.path)
+        except FileNotFoundError:
+            raise UsageError(
+                f"{self.path} has no vocab.json, tokens.txt, graphs.json or final.mdl"
+            ) from None
+        folder.require_tree()
+        if lexicon is None:
+            raise UsageError("a Kaldi or Vosk model needs its lexicon: give --lexicon")
+        return GraphCompiler.from_kaldi(self.path, lexicon, silence=self.silence, oov=self.oov)
+
+    def _respelled(self, graphs: GraphCompiler, lexicon: LexiconLike | None) -> GraphCompiler:
+        from chaincore.prepare._description import Recipe
+        from chaincore.prepare._estimation import respell
+
+        speller = respell(graphs._speller, lexicon, silence=self.silence, oov=self.oov)
+        return graphs._of(Recipe(graphs._recipe.options, speller, graphs._units), graphs._phone_lm)
