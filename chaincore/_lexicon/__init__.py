@@ -1,11 +1,13 @@
 """How words are made of phones or tokens, and which of the network's outputs say those."""
 
+from chaincore._lexicon.columns import ColumnFit
 from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore._lexicon.lexicon_file import read_lexicon
 from chaincore._lexicon.pronunciation import Pronunciation, probability_of
 from chaincore._lexicon.speller import Slot, Speller
 from chaincore._lexicon.symbols import SPACE, Symbol, as_symbol, as_symbols, symbol_order
-from chaincore._lexicon.token_spelling import WORD_START, Spelling, TokenSpeller
+from chaincore._lexicon.token_spelling import Spelling, TokenSpeller
+from chaincore._lexicon.tokens import BLANK_NAMES, WORD_START, Labels, Piece, Role, TokenSet
 from chaincore._lexicon.transcripts import (
     Transcript,
     Transcripts,
@@ -18,19 +20,25 @@ from chaincore._lexicon.units import ChainUnits, CtcUnits, Pair, Pdf, Unit, Unit
 from chaincore._lexicon.unknown_words import WordCount
 
 __all__ = [
+    "BLANK_NAMES",
     "SPACE",
     "WORD_START",
     "ChainUnits",
+    "ColumnFit",
     "CtcUnits",
+    "Labels",
     "Lexicon",
     "LexiconLike",
     "Pair",
     "Pdf",
+    "Piece",
     "Pronunciation",
+    "Role",
     "Slot",
     "Speller",
     "Spelling",
     "Symbol",
+    "TokenSet",
     "TokenSpeller",
     "Transcript",
     "Transcripts",

@@ -3,10 +3,21 @@
 The composed form of U+095C is two characters, and that of "e" with a combining accent is one.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 from chaincore._lexicon.symbols import Symbol
+
+# Thai and Lao, Burmese, Khmer, the kana, and Chinese characters.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af]"
+)
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether its script is written with no spaces between words."""
+    return bool(_UNSPACED.match(character))
 
 
 class CharacterSet:

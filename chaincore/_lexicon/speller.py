@@ -13,6 +13,7 @@ from chaincore._lexicon.characters import CharacterSet
 from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon, with_ids
 from chaincore._lexicon.pronunciation import shares
 from chaincore._lexicon.symbols import Symbol, as_word, base_word
+from chaincore._lexicon.tokens import WORD_START, TokenSet, is_special
 from chaincore._lexicon.transcripts import Transcript, Word, join_phrases, split_words
 from chaincore._lexicon.unknown_words import WordCount
 
@@ -37,6 +38,7 @@ class Speller:
     oov: Symbol | None
     word_boundary: Symbol | None = None  # must come between words, unless there is `silence`
     word_positions: bool = False  # phones end in _B, _I, _E or _S, as in Kaldi
+    blank: int | None = None  # CTC's column for it. If given, a transcript's integers are columns
 
     def __post_init__(self) -> None:
         if len(self._labels) != len(self.phones):
@@ -69,26 +71,56 @@ class Speller:
         `count` is told of the words that the lexicon is asked for.
         """
         edge, between = self.separators
-        if self.lexicon is not None:
-            said = split_words(transcript, phrases=self._most_parts > 1)
-            if self._most_parts > 1:
-                said = join_phrases(said, self.lexicon, self._most_parts)
-            words = [self._look_up(word, count) for word in said]
-            count.total += len(words)
-        elif isinstance(transcript, str):
-            words = list(map(self._spell, split_words(transcript)))
-            if len(words) > 1 and between is None and self.word_boundary is not None:
-                raise self._unknown_phone(self.word_boundary, words[1].word)
-        else:
-            words = [self._slot(token, [[token.symbol]]) for token in split_words(transcript)]
+        said = split_words(transcript, phrases=self._most_parts > 1)
+        if not isinstance(transcript, str) and self.are_tokens(said):
+            words = list(map(self.token_slot, said))
             between = None if self.silence is None else between  # tokens hold their own spaces
+        elif self.lexicon is not None:
+            words = [self._look_up(word, count) for word in self.with_phrases(said)]
+            count.total += len(words)
+        else:
+            words = list(map(self._spell, said))
+            needs_boundary = self.word_boundary is not None and not self.tokens.has_marks
+            if len(words) > 1 and between is None and needs_boundary:
+                raise self._unknown_phone(self.word_boundary, words[1].word)
         slots = [slot for word in words for slot in (between, word)][1:]
         return [slot for slot in (edge, *slots, edge if words else None) if slot is not None]
+
+    def are_tokens(self, items: Sequence[Word]) -> bool:
+        """Whether a sequence holds tokens or columns, and not words."""
+        if self.lexicon is not None:
+            return self._takes_columns and all(isinstance(item.symbol, int) for item in items)
+        others = [item.symbol for item in items if item.symbol not in self._labels]
+        if not any(isinstance(symbol, str) for symbol in others) or not self.tokens.parts_words:
+            return True
+        return any(item.symbol == self.word_boundary for item in items)
+
+    def token_slot(self, token: Word) -> Slot:
+        """Raises ValueError if it is neither a token nor a token's column."""
+        column, blank = token.symbol, self.blank
+        if blank is None or isinstance(column, str) or not self._takes_columns:
+            return self._slot(token, [[token.symbol]])
+        if column == blank:
+            raise ValueError(f"column {column} is CTC's blank, and cannot be in a transcript")
+        if column > len(self.phones):
+            raise ValueError(f"{column} is not one of the {len(self.phones) + 1} columns")
+        label = column if column > blank else column + 1
+        return Slot(self.phones[label - 1], (((label,), 1.0),), token.spelling)
+
+    def with_phrases(self, words: list[Word]) -> list[Word]:
+        """Joins the words that the lexicon knows only together."""
+        has_phrases = self.lexicon is not None and self._most_parts > 1
+        return join_phrases(words, self.lexicon or {}, self._most_parts) if has_phrases else words
 
     def word_slot(self, word: Symbol) -> Slot:
         """By the lexicon, or else by characters. Raises ValueError: `oov` does not stand in."""
         said = Word(as_word(word), word)
         return self._spell(said) if self.lexicon is None else self._look_up(said, None)
+
+    @cached_property
+    def tokens(self) -> TokenSet:
+        """How the phones make words where there is no lexicon."""
+        return TokenSet(self.phones, self.word_boundary)
 
     @cached_property
     def separators(self) -> tuple[Slot | None, Slot | None]:
@@ -106,8 +138,13 @@ class Speller:
 
     def _spell(self, word: Word) -> Slot:
         symbol = word.symbol
-        is_text = isinstance(symbol, str)
-        return self._slot(word, [self._characters.regroup(str(symbol)) if is_text else [symbol]])
+        if not isinstance(symbol, str) or (symbol in self._labels and is_special(symbol)):
+            return self._slot(word, [[symbol]])
+        if self.tokens.has_marks and WORD_START not in symbol:
+            if not (ways := self.tokens.spellings(symbol)):
+                raise ValueError(f"the tokens cannot spell {symbol!r}")
+            return Slot(symbol, tuple((way, 1 / len(ways)) for way in ways), word.spelling)
+        return self._slot(word, [self._characters.regroup(symbol)])
 
     def _look_up(self, word: Word, count: WordCount | None) -> Slot:
         if word not in self._known_words:
@@ -143,7 +180,7 @@ class Speller:
             for phone, suffix in zip(phones, suffixes, strict=True)
         ]
 
-    def _unknown_phone(self, phone: Symbol, word: Symbol | None) -> ValueError:
+    def _unknown_phone(self, phone: Symbol | None, word: Symbol | None) -> ValueError:
         place = "" if phone == word else f", in {word!r},"
         message = f"{phone!r}{place} is not one of the {len(self.phones)} phones"
         if isinstance(phone, str) and phone.swapcase() in self._labels:
@@ -153,6 +190,12 @@ class Speller:
     @cached_property
     def _labels(self) -> dict[Symbol | None, int]:
         return {phone: label for label, phone in enumerate(self.phones, 1)}
+
+    @cached_property
+    def _takes_columns(self) -> bool:
+        """Integers are names if some phone or word has one."""
+        symbols = (*self.phones, *(self.lexicon or ()))
+        return self.blank is not None and not any(isinstance(each, int) for each in symbols)
 
     @cached_property
     def _characters(self) -> CharacterSet:

@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterable
 
-WORD_START = "\u2581"  # SentencePiece's mark
+from chaincore._lexicon.tokens import WORD_START
+
 _MOST_SPELLINGS = 8
 # Unicode calls these punctuation, but they are read aloud.
 _SPOKEN_SIGNS = frozenset("#%&@\u00a7\u2030")

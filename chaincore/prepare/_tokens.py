@@ -29,7 +29,9 @@ def recipe_for_tokens(
             raise ValueError(f"word_boundary is {word_boundary!r}, which is not one of the tokens")
     elif lexicon is None and SPACE in phones:
         word_boundary = SPACE
-    speller = Speller(phones, None, silence=None, oov=None, word_boundary=word_boundary)
+    speller = Speller(
+        phones, None, silence=None, oov=None, word_boundary=word_boundary, blank=blank
+    )
     if lexicon is not None:
         speller = speller.with_lexicon(lexicon)
     options = GraphOptions(topology="ctc", context="monophone")
