@@ -1,4 +1,4 @@
-"""A corpus of audio, whose outputs a Kaldi or Vosk model computes in the workers."""
+"""A corpus of audio, whose outputs a model computes in the workers."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from chaincore._arrays import Floats
 from chaincore._corpus.utterances import Utterance
+from chaincore._huggingface import CtcModel
 from chaincore.kaldi import ChainModel, DataFolder
 
+TOO_SHORT = "the audio is empty, or shorter than a frame"
 _PARTS_PER_JOB = 4  # so that a slow part leaves few workers idle
 _LARGEST_PART = 1000  # utterances, whose results a worker holds until it is done
 
@@ -22,7 +23,9 @@ _open: WeakValueDictionary[str, Recordings] = WeakValueDictionary()
 class Recordings:
     """A data folder and its model. It is small as a pickle, and each process loads it once."""
 
-    def __init__(self, model: ChainModel, data: DataFolder, token: str | None = None) -> None:
+    def __init__(
+        self, model: ChainModel | CtcModel, data: DataFolder, token: str | None = None
+    ) -> None:
         self.model, self.data = model, data
         self._token = token or uuid.uuid4().hex
         _open[self._token] = self
@@ -50,16 +53,11 @@ class AudioEntry:
     key: str
 
     def load(self) -> Utterance:
-        [outputs] = self.compute([self.recordings.model._head])
+        outputs = self.recordings.model.outputs(*self.recordings.data[self.key])
+        if len(outputs) == 0:
+            raise ValueError(TOO_SHORT)
         span = self.recordings.data._spans[self.key]
         return Utterance(self.key, outputs, span.recording, span.start, span.channel or 0)
-
-    def compute(self, heads: list[str]) -> list[Floats]:
-        """(frames, pdfs) for each of the network's outputs that is named."""
-        outputs = self.recordings.model._compute(*self.recordings.data[self.key], heads)
-        if len(outputs[0]) == 0:
-            raise ValueError("the audio is empty, or shorter than a frame")
-        return outputs
 
 
 @dataclass(frozen=True)

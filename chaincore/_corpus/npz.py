@@ -30,7 +30,7 @@ def read_npy(path: Path) -> NDArray[Any]:
 def open_npz(path: Path) -> Iterator[tuple[list[str], FindArray]]:
     """Gives the keys, and a function that reads one key's array, or gives None if it has none."""
     with _blaming_damage(path):
-        arrays = np.lib.npyio.NpzFile(path)
+        arrays = np.lib.npyio.NpzFile(path)  # type: ignore[arg-type]
 
     def find(key: str) -> NDArray[Any] | None:
         with _blaming_damage(path, f"entry {key!r}: "):

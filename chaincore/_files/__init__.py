@@ -11,7 +11,7 @@ from chaincore._files.guard import (
 )
 from chaincore._files.gzip import Gunzipped, gunzip
 from chaincore._files.input import is_seekable, open_file
-from chaincore._files.kinds import MODEL, SINGLE_FST, SINGLE_MATRIX, identify
+from chaincore._files.kinds import MODEL, SINGLE_FST, SINGLE_MATRIX, identify, refuse_unreadable
 from chaincore._files.names import (
     Name,
     anchor,
@@ -56,6 +56,7 @@ __all__ = [
     "open_outputs",
     "read_lines",
     "read_transcripts",
+    "refuse_unreadable",
     "replace_folder",
     "signals_postponed",
     "split_offset",

@@ -13,6 +13,7 @@ from typing import Any
 from chaincore._errors import FormatError
 from chaincore._files.guard import note_inputs
 from chaincore._files.gzip import Gunzipped
+from chaincore._files.kinds import refuse_unreadable
 from chaincore._files.names import Name, is_command, split_offset
 
 _GZIP_FIRST_BYTE = b"\x1f"
@@ -79,6 +80,7 @@ def open_file(rxfilename: Name) -> Iterator[Any]:
             file = stack.enter_context(io.BufferedReader(_CommandOutput(command), _PEEK_ONLY))
         else:
             file = stack.enter_context(Path(rxfilename).open("rb"))
+        refuse_unreadable(file.peek(1), rxfilename)
         if file.peek(1).startswith(_GZIP_FIRST_BYTE):
             file = stack.enter_context(Gunzipped(file))
         yield file

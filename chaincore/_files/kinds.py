@@ -1,6 +1,8 @@
-"""Tells what a file is that was given as a table, but is none."""
+"""Tells by its first bytes what a file is, so that a wrong one gets a message that helps."""
 
 import re
+
+from chaincore._errors import FormatError
 
 SINGLE_FST, SINGLE_MATRIX, MODEL = "a single FST", "a single matrix", "a model"
 # How each kind of file begins. A table begins with a key instead. Only 8 bytes may be given.
@@ -15,8 +17,25 @@ _BEGINNINGS = {
     "a NumPy array": rb"\x93NUMPY",
     "a zip file, such as an .npz": rb"PK\x03\x04",
 }
+_GIVE_ARPA = "give the ARPA file that it was made from"
+# Files that nothing here reads, whatever they were given as.
+_UNREADABLE = {
+    "a Git LFS pointer, and not the file itself; run `git lfs pull`": rb"version https://git-lfs",
+    "a web page, and not the file itself; download it again": rb"(?i)\s*<!doctype html",
+    "packed with bzip2; unpack it, or pack it with gzip": rb"BZh[1-9]1AY&SY",
+    "packed with xz; unpack it, or pack it with gzip": rb"\xfd7zXZ\0",
+    "packed with zstd; unpack it, or pack it with gzip": rb"\x28\xb5\x2f\xfd",
+    f"in KenLM's binary format; {_GIVE_ARPA}": rb"mmap lm http",
+    f"in Sphinx's binary format; {_GIVE_ARPA}": rb"(?s)Trie Language Model|....Darpa Trigram LM",
+}
 
 
 def identify(start: bytes) -> str | None:
     """The kind of file that begins so, or None if it may be a table."""
     return next((kind for kind, pattern in _BEGINNINGS.items() if re.match(pattern, start)), None)
+
+
+def refuse_unreadable(start: bytes, name: object) -> None:
+    for kind, pattern in _UNREADABLE.items():
+        if re.match(pattern, start):
+            raise FormatError(f"{name} is {kind}")

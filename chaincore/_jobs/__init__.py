@@ -13,7 +13,15 @@ from chaincore._jobs.messages import (
     tell_failures,
 )
 from chaincore._jobs.rows import WriteRow, add_rows, text_cell
-from chaincore._jobs.sources import is_data_folder, open_chain_model, open_corpus, open_data
+from chaincore._jobs.sources import (
+    find_model,
+    is_audio,
+    is_audio_file,
+    is_data_folder,
+    open_chain_model,
+    open_corpus,
+    open_data,
+)
 
 __all__ = [
     "MOST_NAMES",
@@ -22,6 +30,9 @@ __all__ = [
     "WriteRow",
     "add_rows",
     "count_of",
+    "find_model",
+    "is_audio",
+    "is_audio_file",
     "is_data_folder",
     "open_chain_model",
     "open_corpus",

@@ -5,7 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from chaincore._huggingface import is_huggingface_folder
 from chaincore._jobs.messages import UsageError
+from chaincore._jobs.sources import find_model
 from chaincore._jobs.token_files import read_tokens, token_graphs
 from chaincore._lexicon import LexiconLike
 from chaincore._model import ModelFolder
@@ -25,24 +27,28 @@ class GraphsArgument(NamedTuple):
     lexicon_encoding: str | None
 
     @classmethod
-    def take(cls, path: Path, options: dict[str, Any]) -> GraphsArgument:
+    def take(cls, argument: str, options: dict[str, Any]) -> GraphsArgument:
         """Removes the values of `graphs_options` from a command's options."""
-        return cls(path, *(options.pop(name) for name in cls._fields[1:]))
+        return cls(find_model(argument), *(options.pop(name) for name in cls._fields[1:]))
 
     @property
     def vocabulary(self) -> Path | None:
         """The file of tokens that the path is, or holds."""
         if not self.path.is_dir():
             return None if self.path.suffix == ".mdl" else self.path
-        files = (self.path / name for name in ("vocab.json", "tokens.txt"))
+        files = (self.path / name for name in ("vocab.json", "tokens.txt", "tokenizer.json"))
         return None if self._is_saved_graphs else next(filter(Path.exists, files), None)
 
     @property
     def kaldi_model(self) -> str | None:
         return None if self.vocabulary or self._is_saved_graphs else str(self.path)
 
-    def open(self) -> GraphCompiler:
+    @property
+    def network(self) -> str | None:
+        """The model that can compute outputs from audio, if the path is one."""
+        return str(self.path) if is_huggingface_folder(self.path) else self.kaldi_model
 
+    def open(self) -> GraphCompiler:
         if not self.vocabulary and (self.blank or self.word_boundary):
             raise UsageError("--blank and --word-boundary are only for a vocabulary")
         lexicon = self._read_lexicon()

@@ -26,7 +26,7 @@ def _seconds(context: click.Context, option: click.Parameter, value: float | Non
 
 
 @click.command(short_help="Find the times and confidences of a transcript's words.")
-@click.argument("graphs_path", metavar="GRAPHS", type=click.Path(exists=True, path_type=Path))
+@click.argument("graphs_path", metavar="GRAPHS")
 @click.argument("inputs", metavar="OUTPUTS...", nargs=-1, required=True)
 @click.option(
     "--text",
@@ -79,7 +79,7 @@ def _seconds(context: click.Context, option: click.Parameter, value: float | Non
 @graphs_options
 @corpus_options
 def align(
-    graphs_path: Path,
+    graphs_path: str,
     inputs: tuple[str, ...],
     text: Path | None,
     frame_shift: float | None,
@@ -125,7 +125,7 @@ def align(
         transcripts = split_into_tokens(texts, wildcard, ids=units == "ids")
     elif source.vocabulary and not source.lexicon:
         speller, transcripts = spell_in_tokens(speller, texts, wildcard)
-    corpus = open_corpus(inputs, model=source.kaldi_model, **options)
+    corpus = open_corpus(inputs, model=source.network, **options)
     if source.kaldi_model and not (frame_shift or corpus.frame_shift):
         frame_shift = _assumed_frame_shift(source.kaldi_model, options)
     frame_shift = _frame_shift(frame_shift, corpus.frame_shift)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from chaincore._files import check_replaceable, is_standard_output_taken, open_outputs
-from chaincore._jobs import GraphsArgument, is_data_folder, open_corpus
+from chaincore._jobs import GraphsArgument, find_model, is_data_folder, open_corpus
 from chaincore.cli._corpus_options import corpus_options
 from chaincore.cli._graphs_argument import graphs_options
 
@@ -14,7 +14,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command(short_help="Recognise the words, and measure the word error rate.")
-@click.argument("graphs_path", metavar="GRAPHS", type=click.Path(exists=True, path_type=Path))
+@click.argument("graphs_path", metavar="GRAPHS")
 @click.argument("inputs", metavar="OUTPUTS...", nargs=-1)
 @click.option(
     "--lm",
@@ -45,7 +45,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @graphs_options
 @corpus_options
 def decode(
-    graphs_path: Path,
+    graphs_path: str,
     inputs: tuple[str, ...],
     lm: Path | None,
     text: Path | None,
@@ -83,7 +83,7 @@ def decode(
         check_replaceable(save_decoder, _folder.FILES, description=_folder.DESCRIPTION)
     text_files = [text] if text else _texts_of_data_folders(inputs)
     references = read_texts(text_files, source.graphs.encoding)
-    model = model or source.kaldi_model
+    model = str(find_model(model)) if model else source.network
     if model is None and any(map(is_data_folder, inputs)):
         raise click.UsageError(
             f"{graphs_path} holds no network to run on a data folder's audio: name a Kaldi or "

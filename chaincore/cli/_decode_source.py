@@ -22,6 +22,10 @@ class DecoderSource(NamedTuple):
     def kaldi_model(self) -> str | None:
         return None if self._is_saved else self.graphs.kaldi_model
 
+    @property
+    def network(self) -> str | None:
+        return None if self._is_saved else self.graphs.network
+
     def open(self) -> Decoder:
         if self.hclg and not self.kaldi_model:
             raise click.UsageError("--hclg needs the Kaldi model that it was made for as GRAPHS")

@@ -17,6 +17,8 @@ from chaincore._files import OverwriteError, atomic_write, guarded
 from chaincore._files import draft as _draft
 from tests.outside import ROOT
 
+SILENCE_FILE = "graph/phones/optional_silence.txt"
+
 COMMAND = [sys.executable, "-m", "chaincore.cli", "compute-prob"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 
@@ -82,11 +84,12 @@ def test_an_input_is_never_written(compute_prob, tables, option, arguments):
         ("compute-prob final.mdl den.fst egs.ark --per-sequence", "final.mdl"),
         *(
             ("align tones/model tones/data --lexicon tones/lexicon.txt -o", f"tones/model/{name}")
-            for name in ("am/den.fst", "am/phone_lm.fst", "graph/phones/optional_silence.txt")
+            for name in ("am/den.fst", "am/phone_lm.fst", SILENCE_FILE)
         ),
     ],
 )
 def test_whatever_the_run_has_read_is_guarded(chaincore, command, target):
+    Path("tones/model", SILENCE_FILE).write_text("SIL\n")
     before = Path(target).read_bytes()
     chaincore(*command.split(), target).assert_refused(target, "is also the input")
     assert Path(target).read_bytes() == before
