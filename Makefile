@@ -53,7 +53,7 @@ define test_cpp
 endef
 
 # The manual and the reference, as a site in build/site. A warning or a broken link is an error.
-SITE_SOURCES := README.md CONTRIBUTING.md LICENSE docs examples tests/cpp/outside tests/fuzz/README.md
+SITE_SOURCES := README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples tests/cpp/outside tests/fuzz/README.md
 docs: build .venv/.group-docs
 	rm -rf build/manual && mkdir -p build/manual
 	cp -r --parents $(SITE_SOURCES) build/manual
@@ -63,6 +63,7 @@ docs: build .venv/.group-docs
 lint: .venv/.group-lint .venv/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --cache-dir build/import-linter
 	$(BIN)/python -m mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 
