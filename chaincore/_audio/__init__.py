@@ -1,5 +1,7 @@
 """Recordings, and the data folders that list them."""
 
-from chaincore._audio.data_folder import DataFolder
+from chaincore._audio.data_folder import DataFolder, span_of
+from chaincore._audio.resampling import RATES, resample
+from chaincore._audio.segments import Span
 
-__all__ = ["DataFolder"]
+__all__ = ["RATES", "DataFolder", "Span", "resample", "span_of"]

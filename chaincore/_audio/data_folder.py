@@ -1,7 +1,6 @@
 """Kaldi's data folders: wav.scp, and perhaps segments and text."""
 
 import io
-import math
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -10,14 +9,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from chaincore._arrays import Floats
-from chaincore._audio.recordings import Span, open_recording, read_span
+from chaincore._audio.recordings import SpanReader
+from chaincore._audio.segments import Span, read_segments
 from chaincore._errors import ChainWarning, FormatError
 from chaincore._files import (
     Name,
     anchor,
     is_command,
+    note_inputs,
     open_file,
-    read_lines,
     read_transcripts,
     split_offset,
 )
@@ -30,10 +30,11 @@ _LEVELS_ABOVE = 3  # a recipe's top is this far above data/local/train
 class DataFolder(Mapping[str, tuple[Floats, int]]):
     """A Kaldi data folder, as a mapping from each utterance's id to `(samples, sample_rate)`.
 
-    The samples are a float32 vector in [-1, 1], read when they are asked for, which needs the
-    extra `audio`. The utterances are those of `segments`, or else of `wav.scp`, in the file's
-    order. Of a recording with several channels, a segment's fifth field picks one; without it the
-    first is taken, with a warning. Threads can share the mapping, and it pickles as its path.
+    The samples are a float32 vector in [-1, 1], read when they are asked for from any format that
+    FFmpeg knows, which needs the extra `audio`. The utterances are those of `segments`, or else of
+    `wav.scp`, in the file's order. Of a recording with several channels, a segment's fifth field
+    picks one; without it the first is taken, with a warning. Threads can share the mapping, and it
+    pickles as its path.
 
     A relative path in `wav.scp` is tried from the working directory, as in Kaldi, then from the
     data folder, and then from the three folders above that.
@@ -66,15 +67,41 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
         self._script = path if path.is_file() else path / "wav.scp"
         if not self._script.is_file():
             raise FileNotFoundError(f"{os.fspath(folder)} is no data folder: it has no wav.scp")
-        self._folder = self._script.parent
-        self._allow_commands, self._encoding = allow_commands, encoding
-        self._working_directory = Path.cwd()
-        self._recordings = _read_recordings(self._script, allow_commands)
-        self._spans = {name: Span(name) for name in self._recordings}
+        self._adopt(allow_commands, encoding)
+        locations = _read_locations(self._script, allow_commands)
         if (segments := self._folder / "segments").exists():
-            self._spans = _read_segments(segments, self._recordings)
-        # The segments of a recording mostly follow each other, so its command runs once.
-        self._last_output = ("", b"")
+            self._spans = read_segments(segments, locations)
+        else:
+            self._spans = {name: Span(name, location) for name, location in locations.items()}
+        note_inputs(self._files_read_later())
+
+    @classmethod
+    def from_audio(cls, path: str | os.PathLike[str]) -> "DataFolder":
+        """Makes a data folder of one audio file, whose channels are averaged.
+
+        Args:
+            path: A file of any format that FFmpeg reads.
+
+        Returns:
+            One utterance with no transcript. Its id is the file's name without its suffix, and
+            with `_` for white space.
+
+        Raises:
+            FileNotFoundError: If there is no such file.
+        """
+        return object.__new__(cls)._adopt_audio(Path(path).absolute())
+
+    def _adopt(self, allow_commands: bool, encoding: str) -> None:
+        self._folder, self._working_directory = self._script.parent, Path.cwd()
+        self._allow_commands, self._encoding = allow_commands, encoding
+        self._reader, self._is_audio = SpanReader(self._open), False
+
+    def _adopt_audio(self, path: Path) -> "DataFolder":
+        path.open("rb").close()
+        self._script, key = path, "_".join(path.stem.split()) or "_"
+        self._adopt(False, "utf-8")
+        self._spans, self._is_audio = {key: Span(key, str(path))}, True
+        return self
 
     @cached_property
     def transcripts(self) -> dict[str, str]:
@@ -83,7 +110,13 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
         Raises:
             FileNotFoundError: If the folder has no `text`.
         """
-        return read_transcripts(self._folder / "text", encoding=self._encoding)
+        if self._is_audio:
+            raise FileNotFoundError(f"{self._script} is audio alone, with no file `text`")
+        path = self._folder / "text"
+        with path.open("rb") as file:
+            if not any(line.strip() for line in file):
+                return {}
+        return read_transcripts(path, encoding=self._encoding)
 
     def origin(self, key: str) -> tuple[str, float]:
         """Returns an utterance's recording id, and its start in that recording, in seconds."""
@@ -91,14 +124,14 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
 
     def __getitem__(self, key: str) -> tuple[Floats, int]:
         span = self._spans[key]
-        location = self._recordings[span.recording]
         try:
-            with self._open(location) as file:
-                samples, rate = read_span(file, span)
+            samples, rate = self._reader.read(span)
             if (span.channel or 0) >= samples.shape[1]:
                 raise FormatError(f"it has no channel {span.channel}; the first is 0")
         except FormatError as error:
-            raise type(error)(f"the audio of {key!r}, {location}: {error}") from None
+            raise type(error)(f"the audio of {key!r}, {span.location}: {error}") from None
+        if self._is_audio:
+            return samples.mean(axis=1), rate
         if span.channel is None and samples.shape[1] > 1:
             warnings.warn(
                 f"{self._script} has stereo or multichannel audio, of which only the first channel "
@@ -121,19 +154,23 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
         return f"<Kaldi data folder {self._folder} of {len(self)} utterances>"
 
     def _open(self, location: str) -> BinaryIO:
+        if self._is_audio:
+            return self._script.open("rb")
         if is_command(location):
-            command, output = self._last_output
-            if command != location:
-                paths = [word for word in location.split() if not Path(word).is_absolute()]
-                start = self._start_of(*(path for path in paths if "." in path))
-                with open_file(str(anchor(location, start or self._working_directory))) as pipe:
-                    output = pipe.read()
-                self._last_output = location, output
-            return io.BytesIO(output)
+            with open_file(self._anchored(location)) as pipe:
+                return io.BytesIO(pipe.read())
         name, offset = split_offset(location)
-        if (path := self._find(name)) is None:
+        if (start := self._start_of(name)) is None:
             raise FileNotFoundError(f"{name}: No such file (named in {self._script})")
-        return open_recording(path, offset)
+        return _open_archived(start / name, offset) if offset else (start / name).open("rb")
+
+    def _anchored(self, location: str) -> str:
+        """The same recording, from any working directory."""
+        if is_command(location):
+            paths = [w for w in location.split() if "." in w and not Path(w).is_absolute()]
+        else:
+            paths = [str(split_offset(location)[0])]
+        return str(anchor(location, self._start_of(*paths) or self._working_directory))
 
     def _start_of(self, *paths: Name) -> Path | None:
         """The first folder from which one of `paths` leads to a file."""
@@ -142,20 +179,13 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
         found = (s for s in starts for path in paths if os.path.isfile(s / path))  # noqa: PTH113
         return next(found, None)
 
-    def _find(self, name: Name) -> Path | None:
-        start = self._start_of(name)
-        return None if start is None else start / name
-
-    def _inputs(self) -> Iterator[Name]:
-        """Every file and command that is read, so that no output is written over one."""
-        yield from (self._script, self._folder / "segments", self._folder / "text")
-        for location in self._recordings.values():
-            if is_command(location):
-                yield location
-            elif path := self._find(split_offset(location)[0]):
-                yield path
+    def _files_read_later(self) -> Iterator[Name]:
+        yield self._folder / "text"
+        yield from map(self._anchored, {span.location for span in self._spans.values()})
 
     def __getstate__(self) -> State:
+        if self._is_audio:
+            return with_version({"audio": str(self._script)})
         return with_version(
             {
                 "folder": str(self._script),
@@ -167,12 +197,21 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
 
     def __setstate__(self, state: State) -> None:
         arguments = contents_of(state, self)
+        if "audio" in arguments:
+            self._adopt_audio(Path(arguments["audio"]))
+            return
         working_directory = Path(arguments.pop("working_directory"))
         DataFolder.__init__(self, **arguments)
         self._working_directory = working_directory
 
 
-def _read_recordings(script: Path, allow_commands: bool) -> dict[str, str]:
+def span_of(data: DataFolder, key: str) -> Span:
+    """An utterance's part of its recording, whose location holds from any working directory."""
+    span = data._spans[key]
+    return span._replace(location=data._anchored(span.location))
+
+
+def _read_locations(script: Path, allow_commands: bool) -> dict[str, str]:
     recordings: dict[str, str] = {}
     for key, location in read_script(Source(script, True, allow_commands)):
         if key in recordings:
@@ -181,29 +220,12 @@ def _read_recordings(script: Path, allow_commands: bool) -> dict[str, str]:
     return recordings
 
 
-def _read_segments(path: Path, recordings: Mapping[str, str]) -> dict[str, Span]:
-    spans: dict[str, Span] = {}
-    for number, line in read_lines(path, "utf-8"):
-        key, *fields = line.split()
-        try:
-            span = _parse_span(fields)
-            if key in spans:
-                raise ValueError(f"the utterance id {key!r} is used twice")
-            if span.recording not in recordings:
-                raise ValueError(f"wav.scp has no recording {span.recording!r}")
-        except ValueError as error:
-            raise FormatError(f"{path}, line {number}: {error}, in {line[:80]!r}") from None
-        spans[key] = span
-    return spans
-
-
-def _parse_span(fields: list[str]) -> Span:
-    try:
-        recording, start, end, *channel = fields[0], float(fields[1]), float(fields[2]), *fields[3:]
-    except (IndexError, ValueError):
-        raise ValueError("expected UTTERANCE RECORDING START END, with times like 1.25") from None
-    if len(channel) > 1 or (channel and not channel[0].isdecimal()):
-        raise ValueError("expected only a channel's number after the times")
-    if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
-        raise ValueError("expected a start of 0 or more, and a later end or -1")
-    return Span(recording, start, None if end == -1 else end, int(channel[0]) if channel else None)
+def _open_archived(path: Path, offset: int) -> BinaryIO:
+    """One WAV of an archive that `wav-copy` wrote."""
+    with path.open("rb") as archive:
+        room = os.fstat(archive.fileno()).st_size - offset
+        archive.seek(offset if room > 0 else 0)
+        header = archive.read(8)
+        if room < 8 or not header.startswith(b"RIFF"):
+            raise FormatError(f"no WAV begins at byte {offset}")
+        return io.BytesIO(header + archive.read(min(room, int.from_bytes(header[4:], "little"))))

@@ -1,95 +1,84 @@
-"""Reads a recording, or a part of it, from what a line of wav.scp names."""
+"""Reads the span of a recording, and gives the samples that a read of all of it has there.
 
-import io
-import os
-import re
-import warnings
-from pathlib import Path
-from typing import BinaryIO, NamedTuple
+WAV, FLAC and their like are read from the span's start. A lossy codec gives other samples after a
+seek, and a command cannot seek, so those are decoded once and kept in a temporary file.
+"""
+
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from typing import BinaryIO
 
 import numpy as np
 
 from chaincore._arrays import Floats
-from chaincore._errors import ChainWarning, FormatError
-from chaincore._extras import import_extra
+from chaincore._audio.decoding import decode, decode_from
+from chaincore._audio.segments import Span
+from chaincore._files import is_command
 
-# Times are rounded, so Kaldi lets a segment end this many seconds after its recording.
-_MOST_OVERSHOOT = 0.5
-_BLOCK = 1 << 20  # samples; a header's own count is not trusted with memory
-_NO_SIZE, _UNKNOWN_SIZE = b"data\0\0\0\0", b"data\xff\xff\xff\xff"
-_LEAST_STREAM_SIZE = 0x7FFF0000  # SoX, ffmpeg and others write such sizes for "up to the end"
-_WRONG_SIZE = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_MOST_KEPT_BYTES = 1 << 32  # 18 hours of one channel at 16 kHz
+_MOST_KEPT = 128  # each holds a file open
 
-
-class Span(NamedTuple):
-    """A part of a recording, in seconds. With no `end` it runs to the recording's end."""
-
-    recording: str
-    start: float = 0.0
-    end: float | None = None
-    channel: int | None = None
+Audio = tuple[Floats, int]  # (samples, channels) in [-1, 1], and their rate
 
 
-def read_span(file: BinaryIO, span: Span) -> tuple[Floats, int]:
-    """(samples, channels) in [-1, 1], and their rate. Only the span itself is decoded."""
-    soundfile = import_extra("soundfile", extra="audio")
-    try:
-        with soundfile.SoundFile(_to_its_end(file)) as sound:
-            _warn_if_cut_short(span.recording, sound.extra_info)
-            first, last = _sample_range(span, sound.frames, sound.samplerate)
-            if first:
-                sound.seek(first)
-            blocks = [np.empty((0, sound.channels), np.float32)]
-            while first < last:
-                size = min(last - first, _BLOCK // sound.channels)
-                blocks.append(sound.read(size, "float32", always_2d=True))
-                first = first + size if len(blocks[-1]) == size else last
-            return np.concatenate(blocks), sound.samplerate
-    except soundfile.LibsndfileError as error:
-        raise FormatError(
-            f"it cannot be read as WAV, FLAC, Ogg, MP3 or plain SPHERE: {error.error_string}"
-        ) from None
+class SpanReader:
+    """`open_location` gives the bytes of a recording. Threads can share a reader."""
 
+    def __init__(self, open_location: Callable[[str], BinaryIO]) -> None:
+        self._open = open_location
+        self._kept: dict[str, Audio] = {}  # by location, the least recently used first
+        self._lock = threading.Lock()
 
-def _to_its_end(file: BinaryIO) -> BinaryIO:
-    """A program that writes WAV to a pipe cannot fill in its size, and some leave it at 0."""
-    if not (head := file.read(256)):
-        raise FormatError("it is empty")
-    if head.startswith(b"RIFF") and _NO_SIZE in head:
-        return io.BytesIO(head.replace(_NO_SIZE, _UNKNOWN_SIZE, 1) + file.read())
-    file.seek(0)
-    return file
+    def read(self, span: Span) -> Audio:
+        if span.start == 0 and span.end is None:
+            with self._open(span.location) as file:
+                blocks = list(decode(file, span.recording))
+            return np.concatenate([block.samples for block in blocks]), blocks[0].rate
+        may_seek = span.location not in self._kept and not is_command(span.location)
+        if may_seek and (audio := self._seek(span)):
+            return audio
+        samples, rate = self._decoded(span)
+        span.check_within(len(samples) / rate)
+        return np.array(samples[span.samples(rate)]), rate
 
+    def _seek(self, span: Span) -> Audio | None:
+        blocks = []
+        with (
+            self._open(span.location) as file,
+            closing(decode_from(file, span.start, span.recording)) as stream,
+        ):
+            for block in stream:
+                blocks.append(block)
+                if span.end and block.start + len(block.samples) > span.end * block.rate + 1:
+                    break
+        if not (blocks and len(blocks[0].samples)):
+            return None
+        (first, _, rate), last = blocks[0], blocks[-1]
+        samples, wanted = np.concatenate([block.samples for block in blocks]), span.samples(rate)
+        if first > wanted.start or first + len(samples) != last.start + len(last.samples):
+            return None  # the timestamps cannot be trusted
+        span.check_within((first + len(samples)) / rate)
+        return samples[wanted.start - first : wanted.stop and wanted.stop - first], rate
 
-def _warn_if_cut_short(recording: str, log: str) -> None:
-    """libsndfile reads what there is of a WAV, and only its log says that some is missing."""
-    if sizes := _WRONG_SIZE.search(log):
-        promised, present = map(int, sizes.groups())
-        if present < promised < _LEAST_STREAM_SIZE:
-            warnings.warn(
-                f"the recording {recording!r} seems to be cut short: its header promises "
-                f"{promised} bytes of audio, but it has {present}",
-                ChainWarning,
-                stacklevel=4,
-            )
+    def _decoded(self, span: Span) -> Audio:
+        with self._lock:
+            kept = self._kept
+            kept[span.location] = audio = kept.pop(span.location, None) or self._decode(span)
+            while len(kept) > 1 and (
+                len(kept) > _MOST_KEPT
+                or sum(samples.nbytes for samples, _ in kept.values()) > _MOST_KEPT_BYTES
+            ):
+                del kept[next(iter(kept))]
+            return audio
 
-
-def _sample_range(span: Span, count: int, rate: int) -> tuple[int, int]:
-    length = count / rate
-    end = length if span.end is None else span.end
-    if span.start > length or end > length + _MOST_OVERSHOOT:
-        raise FormatError(f"it has {length:g} s, but the segment is {span.start:g} to {end:g} s")
-    return int(span.start * rate + 0.5), min(int(end * rate + 0.5), count)
-
-
-def open_recording(path: Path, offset: int) -> BinaryIO:
-    """An audio file, or with an offset one WAV of an archive that `wav-copy` wrote."""
-    if offset == 0:
-        return path.open("rb")
-    with path.open("rb") as archive:
-        room = os.fstat(archive.fileno()).st_size - offset
-        archive.seek(offset if room > 0 else 0)
-        header = archive.read(8)
-        if room < 8 or not header.startswith(b"RIFF"):
-            raise FormatError(f"no WAV begins at byte {offset}")
-        return io.BytesIO(header + archive.read(min(room, int.from_bytes(header[4:], "little"))))
+    def _decode(self, span: Span) -> Audio:
+        with self._open(span.location) as file, tempfile.TemporaryFile() as store:
+            for block in decode(file, span.recording):
+                store.write(block.samples.tobytes())
+            if store.tell() == 0:
+                return block.samples, block.rate
+            store.flush()
+            samples = np.memmap(store, np.float32, "r")
+            return samples.reshape(-1, block.samples.shape[1]), block.rate

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
+from chaincore._audio import span_of
 from chaincore._corpus.utterances import Utterance
 from chaincore._huggingface import CtcModel
 from chaincore.kaldi import ChainModel, DataFolder
@@ -56,7 +57,7 @@ class AudioEntry:
         outputs = self.recordings.model.outputs(*self.recordings.data[self.key])
         if len(outputs) == 0:
             raise ValueError(TOO_SHORT)
-        span = self.recordings.data._spans[self.key]
+        span = span_of(self.recordings.data, self.key)
         return Utterance(self.key, outputs, span.recording, span.start, span.channel or 0)
 
 

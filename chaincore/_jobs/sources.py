@@ -6,7 +6,6 @@ from pathlib import Path
 from chaincore import build_info
 from chaincore._corpus import Corpus, OutputFile, Part, Recordings, expand_pattern
 from chaincore._extras import import_extra
-from chaincore._files import note_inputs
 from chaincore._huggingface import CtcModel, download, is_hub_name, is_huggingface_folder
 from chaincore._jobs.messages import UsageError
 from chaincore._tables import has_table_prefix
@@ -80,7 +79,6 @@ def open_data(argument: str, allow_commands: bool, encoding: str = "utf-8") -> D
     )
     if not data:
         raise ValueError(f"{argument} has no utterances")
-    note_inputs(data._inputs())
     return data
 
 
@@ -100,6 +98,6 @@ def _open_network(
 
 
 def open_chain_model(folder: str, extractor: str | None, mfcc_config: str | None) -> ChainModel:
-    for module in "soundfile", "kaldi_native_fbank", "soxr":
+    for module in "av", "kaldi_native_fbank", "soxr":
         import_extra(module, extra="audio")  # once here, and not in every worker
     return ChainModel.load(folder, extractor=extractor, mfcc_config=mfcc_config)

@@ -8,7 +8,7 @@ from chaincore import ChainWarning, FormatError, kaldi
 from tests.kaldi.samples import run_kaldi
 from tests.kaldi.tones import write_files
 
-pytest.importorskip("soundfile")
+pytest.importorskip("av")
 
 RAMP = np.arange(8000, dtype=np.int16)
 
@@ -126,7 +126,7 @@ def test_bad_lines_are_refused_at_once(top, script, segments, message):
         ("wav/mono.wav", "0 1 1", "no channel 1"),
         ("wav/mono.wav:5", "0 1", "no WAV begins at byte 5"),
         ("wav/gone.wav", "0 1", "No such file"),
-        ("wav.scp", "0 1", "cannot be read as WAV"),
+        ("wav.scp", "0 1", "cannot be read as audio"),
         ("true |", "0 1", "it is empty"),
         ("false |", "0 1", "exited with status 1"),
     ],
@@ -142,3 +142,5 @@ def test_transcripts(top):
     (top / "data/test").mkdir(parents=True)
     (top / "data/test/text").write_bytes(b"m  caf\xe9 noir\n")
     assert open_data(top, SCRIPT, encoding="latin-1").transcripts == {"m": "caf\xe9 noir"}
+    (top / "data/test/text").write_bytes(b"\n")
+    assert open_data(top, SCRIPT).transcripts == {}

@@ -1,0 +1,144 @@
+"""From the bytes of an audio or video file to samples, through FFmpeg's libraries."""
+
+import io
+import warnings
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from chaincore._arrays import Floats
+from chaincore._errors import ChainWarning, FormatError
+from chaincore._extras import import_extra
+
+# A playlist names other files and addresses, which FFmpeg would open.
+_ONLY_THIS_FILE = {"protocol_whitelist": "none"}
+# In these a timestamp is a sample's own number, and a packet does not depend on earlier ones.
+_EXACT_CONTAINERS = ("wav", "w64", "flac", "nistsphere", "aiff", "au")
+_LEAST_STREAM_SIZE = 0x7FFF0000  # SoX, ffmpeg and others write such sizes for "up to the end"
+_ID3V1_SIZE = 128  # bytes of the tag that may end an MP3
+
+
+class Block(NamedTuple):
+    start: int  # the number of its first sample in the recording
+    samples: Floats  # (samples, channels) in [-1, 1]
+    rate: int
+
+
+def decode(file: BinaryIO, recording: str) -> Iterator[Block]:
+    """All the audio, in one block at least. `recording` is its name in warnings."""
+    _warn_if_wav_is_cut(file, recording)
+    position, first = 0, None
+    for _, samples, rate in _joined_files(file, recording):
+        first = first or (rate, samples.shape[1])
+        if (rate, samples.shape[1]) != first:
+            raise FormatError(
+                f"its rate or its channels change after {position / first[0]:g} s, as when "
+                "files of two kinds are joined; convert them to one kind first"
+            )
+        yield Block(position, samples, rate)
+        position += len(samples)
+
+
+def decode_from(file: BinaryIO, seconds: float, recording: str) -> Generator[Block, None, None]:
+    """The audio from a little before this time, or nothing if no seek would be exact."""
+    with _opened(file) as (container, stream):
+        codec = stream.codec_context
+        if (
+            container.format.name in _EXACT_CONTAINERS
+            and codec.name.startswith(("pcm_", "flac"))
+            and stream.time_base * codec.sample_rate == 1
+        ):
+            try:
+                container.seek(int(seconds * codec.sample_rate), stream=stream)
+            except import_extra("av", extra="audio").FFmpegError:
+                return
+            yield from _blocks(container, stream, recording)
+
+
+def _joined_files(file: BinaryIO, recording: str) -> Iterator[Block]:
+    """MP3s may be joined by `cat`. Each begins with a tag, from which it is read as a new file."""
+    while True:
+        with _opened(file) as (container, stream):
+            next_file = yield from _blocks(container, stream, recording)
+        if not next_file:
+            return
+        file.seek(next_file)
+        file = io.BytesIO(file.read())
+
+
+def _blocks(container: Any, stream: Any, recording: str) -> Generator[Block, None, int | None]:
+    """Returns the byte at which another MP3 begins, if one does."""
+    av, kind = import_extra("av", extra="audio"), container.format.name
+    stream.codec_context.options = {"err_detect": "crccheck+explode"} if kind == "flac" else {}
+    converters: dict[tuple[str, str, int], Any] = {}
+    end, seconds, is_damaged = 0, 0.0, False
+    for packet in container.demux(stream):
+        if kind == "mp3" and packet.size and (tag := _tag_in(bytes(packet))) is not None:
+            return int(packet.pos + tag)
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            is_damaged = True  # which is an error only between two stretches of audio
+            continue
+        for frame in frames:
+            start = end if frame.pts is None else frame.pts
+            if seconds and (is_damaged or (kind == "flac" and start > end)):
+                raise FormatError(f"it is damaged after {seconds:g} s of audio")
+            form = frame.format.name, frame.layout.name, frame.sample_rate
+            if form not in converters:
+                converters[form] = av.AudioResampler("flt")
+            for each in converters[form].resample(frame):
+                yield Block(start, each.to_ndarray().reshape(each.samples, -1), each.sample_rate)
+            end, is_damaged = start + frame.samples, False
+            seconds += frame.samples / frame.sample_rate
+    if not seconds:
+        if is_damaged:
+            raise FormatError("it is damaged: none of its audio can be decoded")
+        codec = stream.codec_context
+        yield Block(0, np.empty((0, codec.layout.nb_channels), np.float32), codec.sample_rate)
+    # Tags of several kinds may follow an MP3's audio.
+    if (is_damaged and kind != "mp3") or (kind == "flac" and end < (stream.duration or 0)):
+        _warn_cut_short(recording, f"its end cannot be decoded, after {seconds:g} s")
+    return None
+
+
+def _tag_in(packet: bytes) -> int | None:
+    start = _ID3V1_SIZE if packet.startswith(b"TAG") else 0
+    return start if packet.startswith(b"ID3", start) else None
+
+
+@contextmanager
+def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any]]:
+    """The container and its first audio stream."""
+    av = import_extra("av", extra="audio")
+    if file.seek(0, io.SEEK_END) == 0:
+        raise FormatError("it is empty")
+    file.seek(0)
+    try:
+        with av.open(file, "r", options=_ONLY_THIS_FILE, metadata_errors="ignore") as container:
+            streams = container.streams.audio
+            if not (streams and streams[0].codec_context and streams[0].codec_context.sample_rate):
+                raise FormatError("it holds no audio that can be decoded")
+            yield container, streams[0]
+    except av.FFmpegError as error:
+        raise FormatError(f"it cannot be read as audio: {error.strerror}") from None
+
+
+def _warn_if_wav_is_cut(file: BinaryIO, recording: str) -> None:
+    """FFmpeg reads what there is of a WAV, and only its log says that some is missing."""
+    file.seek(0)
+    head = file.read(256)
+    if head.startswith(b"RIFF") and (at := head.find(b"data")) > 0:
+        promised = int.from_bytes(head[at + 4 : at + 8], "little")
+        present = file.seek(0, io.SEEK_END) - at - 8
+        if present < promised < _LEAST_STREAM_SIZE:
+            _warn_cut_short(
+                recording, f"its header promises {promised} bytes of audio, but it has {present}"
+            )
+
+
+def _warn_cut_short(recording: str, sign: str) -> None:
+    message = f"the recording {recording!r} seems to be cut short: {sign}"
+    warnings.warn(message, ChainWarning, stacklevel=2)

@@ -1,0 +1,125 @@
+"""Audio files as programs really write them, against the `ffmpeg` program's own decoding."""
+
+import pickle
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from chaincore import ChainWarning, FormatError, kaldi
+from chaincore._audio import recordings
+from tests.kaldi.tones import write_files
+
+pytest.importorskip("av")
+pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the program ffmpeg")
+
+RATE = 16000
+# Each is written to a pipe, so its header has no length. Only MP4 needs a file.
+FORMATS = {
+    "wav": "-f wav -c:a pcm_s24le",
+    "au": "-f au -c:a pcm_mulaw",
+    "flac": "-f flac",
+    "mp3": "-f mp3 -q:a 4",
+    "ogg": "-f ogg -c:a libvorbis",
+    "webm": "-f webm -c:a libopus -ar 48000",
+    "m4a": "-c:a aac",
+}
+
+
+def sound(seconds):
+    """Loud noise and then a quiet tone, so that the first frames' bit rate misleads."""
+    samples = 3000 * np.sin(np.arange(seconds * RATE) * 0.1)
+    samples[: RATE // 2] = np.random.default_rng(0).normal(0, 5000, RATE // 2)
+    return samples.astype(np.int16)
+
+
+def ffmpeg(*arguments, **keywords):
+    command = ["ffmpeg", "-v", "error", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, **keywords).stdout
+
+
+def encode(path, samples, options, channels=1):
+    source = "-f", "s16le", "-ar", RATE, "-ac", channels, "-i", "-"
+    target = "-" if "-f" in options else path
+    if written := ffmpeg(*source, *options.split(), target, input=samples.tobytes()):
+        path.write_bytes(written)
+    return path
+
+
+def read(path):
+    [audio] = kaldi.DataFolder.from_audio(path).values()
+    return audio
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_file_is_read_whole_and_a_segment_is_its_part(tmp_path, monkeypatch, suffix):
+    path = encode(tmp_path / f"a.{suffix}", sound(5), FORMATS[suffix])
+    whole, rate = read(path)
+    theirs = np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-"), np.float32)
+    assert 5 <= len(whole) / rate < 5.2
+    np.testing.assert_allclose(whole[: 5 * rate], theirs[: 5 * rate], atol=1e-3)
+
+    decoded, decode = [], recordings.decode
+    monkeypatch.setattr(recordings, "decode", lambda *a: decoded.append(a) or decode(*a))
+    times = [(3.3, 4.1), (0, 0.7), (1.0001, 1.01), (4.5, -1), (2.048, 5.3)]
+    segments = "".join(f"{n} a {start} {end}\n" for n, (start, end) in enumerate(times))
+    data = kaldi.DataFolder(write_files(tmp_path, {"wav.scp": f"a {path}", "segments": segments}))
+    for (start, end), (samples, _) in zip(times, data.values(), strict=True):
+        expected = whole[round(start * rate) : round(end * rate) if end > 0 else None]
+        np.testing.assert_array_equal(samples, expected)
+    assert len(decoded) == (0 if suffix in ("wav", "au", "flac") else 1)
+
+
+def test_a_long_mp3_has_no_seams(tmp_path):
+    path = encode(tmp_path / "a.mp3", sound(70), "-q:a 9 -compression_level 9")
+    theirs = np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-"), np.float32)
+    assert len(theirs) > 2**20
+    np.testing.assert_allclose(read(path)[0], theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("options", ["-q:a 4", "-f mp3", "-write_id3v1 1 -metadata title=x"])
+def test_joined_mp3s_give_both(tmp_path, options):
+    path = encode(tmp_path / "a.mp3", sound(2), options)
+    one, _ = read(path)
+    path.write_bytes(path.read_bytes() * 3)
+    joined, _ = read(path)
+    assert 0 <= len(joined) - 3 * len(one) < 0.2 * RATE  # the encoder's padding may stay
+    np.testing.assert_array_equal(joined[-len(one) :], one)
+
+
+def test_joined_files_of_two_rates_are_refused(tmp_path):
+    parts = [encode(tmp_path / f"{r}.mp3", sound(1), f"-ar {r}") for r in (16000, 22050)]
+    (tmp_path / "a.mp3").write_bytes(b"".join(part.read_bytes() for part in parts))
+    with pytest.raises(FormatError, match="rate or its channels change"):
+        read(tmp_path / "a.mp3")
+
+
+def test_a_damaged_flac_is_not_read_in_silence(tmp_path):
+    path = encode(tmp_path / "a.flac", sound(5), "")
+    content = path.read_bytes()
+    middle = len(content) * 3 // 4
+    path.write_bytes(content[:middle])
+    with pytest.warns(ChainWarning, match="cut short"):
+        read(path)
+    path.write_bytes(content[:middle] + bytes(2000) + content[middle + 2000 :])
+    with pytest.raises(FormatError, match="damaged"):
+        read(path)
+
+
+@pytest.mark.parametrize(("channels", "name"), [(2, "my talk.wav"), (8, "my talk.wv")])
+def test_a_bare_file_is_one_utterance_of_its_channels_mean(tmp_path, channels, name):
+    samples = np.zeros((RATE, channels), np.int16)
+    samples[:, -1] = sound(1)
+    path = encode(tmp_path / name, samples, "", channels)
+    data = pickle.loads(pickle.dumps(kaldi.DataFolder.from_audio(path)))
+    assert list(data) == ["my_talk"]
+    np.testing.assert_array_equal(data["my_talk"][0] * 32768 * channels, sound(1))
+
+
+def test_a_playlist_is_not_followed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    encode(tmp_path / "a.wav", sound(1), "")
+    (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile a.wav\n")
+    with pytest.raises(FormatError, match="cannot be read as audio"):
+        read(tmp_path / "list.wav")
