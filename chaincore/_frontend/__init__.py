@@ -3,7 +3,7 @@
 from chaincore._frontend.cmvn import Cmvn, OnlineCmvn
 from chaincore._frontend.config import Config, read_small_text
 from chaincore._frontend.features import FeatureExtractor
-from chaincore._frontend.ivectors import PERIOD, IvectorExtractor
+from chaincore._frontend.ivectors import PERIOD, IvectorExtractor, ivector_options
 
 __all__ = [
     "PERIOD",
@@ -12,5 +12,6 @@ __all__ = [
     "FeatureExtractor",
     "IvectorExtractor",
     "OnlineCmvn",
+    "ivector_options",
     "read_small_text",
 ]

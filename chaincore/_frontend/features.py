@@ -1,13 +1,13 @@
-"""MFCC and filter banks, as compute-mfcc-feats and compute-fbank-feats give them with no dither."""
+"""MFCC and filter banks, as compute-mfcc-feats and compute-fbank-feats give them."""
 
 import math
-import numbers
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chaincore._arrays import Floats, as_array
+from chaincore._audio import RATES, resample
 from chaincore._extras import import_extra
 from chaincore._frontend.config import Config
 
@@ -39,20 +39,21 @@ _FBANK_OPTIONS = _SHARED_OPTIONS | {
     "use-log-fbank": (True, "use_log_fbank"),
     "use-power": (True, "use_power"),
 }
+_OWN_OPTIONS = {"dither": 1.0, "subtract-mean": False}  # applied here, and not by the library
 # The VTLN cutoffs matter only with --vtln-warp, which is refused.
 _IDLE_OPTIONS = (
-    *("dither", "allow-downsample", "allow-upsample", "max-feature-vectors", "min-duration"),
+    *("allow-downsample", "allow-upsample", "max-feature-vectors", "min-duration"),
     *("vtln-low", "vtln-high", "debug-mel", "channel", "verbose", "print-args"),
 )
 _WINDOWS = ("povey", "hamming", "hanning", "sine", "rectangular", "blackman")
 
 _LARGEST = {
+    "dither": 32768,
     "preemphasis-coefficient": 1,
     "blackman-coeff": 1,
     "cepstral-lifter": 1e6,
     "energy-floor": 1e30,
 }
-_RATES = (1000, 768_000)  # Hz
 _LONGEST_WINDOW = 1 << 16  # samples
 _MOST_BINS = 1024
 _FULL_SCALE = 32768  # Kaldi's samples are on the scale of int16
@@ -67,8 +68,7 @@ class FeatureExtractor:
         self.config, self.is_fbank = config, is_fbank
         self._table = _FBANK_OPTIONS if is_fbank else _MFCC_OPTIONS
         defaults = {name: default for name, (default, _) in self._table.items()}
-        self._options = options = config.values(defaults, (*_IDLE_OPTIONS, "subtract-mean"))
-        self._subtracts_mean = config.get("subtract-mean", False)
+        self._options = options = config.values(defaults | _OWN_OPTIONS, _IDLE_OPTIONS)
         self.sample_rate: float = options["sample-frequency"]
         # kaldi-native-fbank ends the process on an option that it cannot use.
         self._check_frames()
@@ -80,11 +80,16 @@ class FeatureExtractor:
 
     def __call__(self, samples: ArrayLike, sample_rate: float) -> Floats:
         """(frames, dim)."""
-        wave = self._resample(_as_waveform(samples), sample_rate)
+        wave = resample(_as_waveform(samples), sample_rate, self.sample_rate)
+        # A model has never seen digital silence, nor a band that resampling left empty: the dither
+        # filled both. Of NumPy's generators, only this one keeps its numbers in every release.
+        noise, dither = np.random.RandomState(0), self._options["dither"]
         blocks, done = [np.empty((0, self.dim), np.float32)], 0
         computer = self._new_computer()
         for start in range(0, len(wave), _BLOCK):
-            computer.accept_waveform(self.sample_rate, wave[start : start + _BLOCK].tolist())
+            block = wave[start : start + _BLOCK]
+            dithered = noise.normal(block, dither) if dither else block
+            computer.accept_waveform(self.sample_rate, dithered.tolist())
             if start + _BLOCK >= len(wave):
                 computer.input_finished()
             if frames := range(done, computer.num_frames_ready):
@@ -92,7 +97,7 @@ class FeatureExtractor:
                 computer.pop(len(frames))
                 done += len(frames)
         features = np.concatenate(blocks)
-        if self._subtracts_mean and done:
+        if self._options["subtract-mean"] and done:
             features -= features.mean(axis=0, dtype=np.float64)
         return features
 
@@ -104,16 +109,6 @@ class FeatureExtractor:
             group, _, attribute = place.rpartition(".")
             setattr(getattr(options, group) if group else options, attribute, self._options[name])
         return library.OnlineFbank(options) if self.is_fbank else library.OnlineMfcc(options)
-
-    def _resample(self, wave: Floats, rate: float) -> Floats:
-        if not (isinstance(rate, numbers.Real) and _RATES[0] <= rate <= _RATES[1]):
-            raise ValueError(f"sample_rate must be {_RATES[0]} to {_RATES[1]} Hz, not {rate!r}")
-        if rate == self.sample_rate or len(wave) == 0:
-            return wave
-        resampled: Floats = import_extra("soxr", extra="audio").resample(
-            wave, rate, self.sample_rate
-        )
-        return resampled
 
     def _samples_in(self, option: str) -> int:
         """Rounded down, with Kaldi's own order of operations."""
@@ -127,8 +122,8 @@ class FeatureExtractor:
     def _check_frames(self) -> None:
         options, require = self._options, self.config.require
         require(
-            _RATES[0] <= self.sample_rate <= _RATES[1],
-            f"--sample-frequency must be {_RATES[0]} to {_RATES[1]} Hz",
+            RATES[0] <= self.sample_rate <= RATES[1],
+            f"--sample-frequency must be {RATES[0]} to {RATES[1]} Hz",
         )
         for name, least in ("frame-length", 2), ("frame-shift", 1):
             require(

@@ -10,6 +10,7 @@ whose two sides are called the quadratic and the linear term.
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,15 +32,40 @@ _BLOCK = 100 * PERIOD  # frames whose posteriors are held at once
 # Kaldi stops after this many, from the last i-vector. Networks are trained on that inexact result.
 _CONJUGATE_GRADIENT_STEPS = 15
 
+_OPTIONS = {"num-gselect": 5, "min-post": 0.025, "posterior-scale": 0.1, "max-count": 0.0}
+# These name the extractor's files, or matter only to a stream or to a speaker's later utterances.
+_IDLE_OPTIONS = (
+    *("lda-matrix", "global-cmvn-stats", "cmvn-config", "splice-config", "diag-ubm"),
+    *("ivector-extractor", "ivector-period", "use-most-recent-ivector", "max-remembered-frames"),
+    *("greedy-ivector-extractor", "num-threads", "length-tolerance", "verbose", "print-args"),
+)
+
+
+def ivector_options(config: Config, *, normalizes_statistics: bool = False) -> dict[str, Any]:
+    """The options of an ivector_extractor.conf, with Kaldi's defaults."""
+    defaults = _OPTIONS | {"online-cmvn-iextractor": normalizes_statistics}
+    options = config.values(defaults, _IDLE_OPTIONS)
+    config.require(options["num-gselect"] > 0, "--num-gselect must be positive")
+    config.require(0 <= options["min-post"] < 0.5, "--min-post must be from 0 to below 0.5")
+    config.require(0 < options["posterior-scale"] <= 1, "--posterior-scale must be in (0, 1]")
+    config.require(options["max-count"] >= 0, "--max-count must not be negative")
+    return options
+
 
 class IvectorExtractor:
     """An extractor's folder, for features of `feature_dim`. Threads can share it."""
 
     def __init__(
-        self, folder: Path, feature_dim: int, *, splice: Config, cmvn: Config, options: Config
+        self,
+        folder: Path,
+        feature_dim: int,
+        *,
+        splice: Config,
+        cmvn: Config,
+        options: dict[str, Any],
     ) -> None:
-        self.folder = folder
-        self._read_options(options)
+        self.folder, self._options = folder, options
+        self.max_count: float = options["max-count"]
         self._cmvn = OnlineCmvn(cmvn, feature_dim, folder / "global_cmvn.stats")
         self._read_transform(splice, feature_dim)
         self._gmm = read_diagonal_gmm(folder / "final.dubm")
@@ -56,17 +82,6 @@ class IvectorExtractor:
         )
         self._unpacked = np.empty((self.dim, self.dim), np.intp)
         self._unpacked[lower] = self._unpacked.T[lower] = np.arange(lower.sum())
-
-    def _read_options(self, options: Config) -> None:
-        self._num_selected: int = options.get("num-gselect", 5)
-        self._least_posterior: float = options.get("min-post", 0.025)
-        self._posterior_scale: float = options.get("posterior-scale", 0.1)
-        self._normalizes_statistics: bool = options.get(
-            "online-cmvn-iextractor", (self.folder / "online_cmvn_iextractor").exists()
-        )
-        options.require(self._num_selected > 0, "--num-gselect must be positive")
-        options.require(0 <= self._least_posterior < 0.5, "--min-post must be from 0 to below 0.5")
-        options.require(0 < self._posterior_scale <= 1, "--posterior-scale must be in (0, 1]")
 
     def _read_transform(self, splice: Config, feature_dim: int) -> None:
         left, right = splice.values({"left-context": 4, "right-context": 4}).values()
@@ -118,7 +133,7 @@ class IvectorExtractor:
             times = np.arange(max(start, 0), min(start + _BLOCK, end))
             frames = self._project(normalized, times)
             posteriors = self._posteriors(frames)
-            if not self._normalizes_statistics:
+            if not self._options["online-cmvn-iextractor"]:
                 frames = self._project(features, times)
             firsts = np.flatnonzero((times % PERIOD == 1) | (times == 0))
             linear = np.add.reduceat(self._linear_terms(frames, posteriors), firsts)
@@ -143,14 +158,15 @@ class IvectorExtractor:
     def _posteriors(self, frames: Doubles) -> Doubles:
         """(frames, Gaussians), scaled. All but the few likeliest Gaussians of a frame get 0."""
         loglikes = np.hstack([frames, frames**2]) @ self._gmm.weights + self._gmm.offsets
-        count = min(self._num_selected, loglikes.shape[1])
+        count = min(self._options["num-gselect"], loglikes.shape[1])
         selected = np.argpartition(loglikes, -count)[:, -count:]
         best = np.take_along_axis(loglikes, selected, axis=1)
         shares = np.exp(best - best.max(axis=1, keepdims=True))
         # Kaldi prunes twice: against the likeliest Gaussian, then against the sum of those left.
-        shares[shares <= self._least_posterior] = 0
-        shares[(shares < self._least_posterior * shares.sum(1, keepdims=True)) & (shares < 1)] = 0
-        shares *= self._posterior_scale / shares.sum(axis=1, keepdims=True)
+        least = self._options["min-post"]
+        shares[shares <= least] = 0
+        shares[(shares < least * shares.sum(1, keepdims=True)) & (shares < 1)] = 0
+        shares *= self._options["posterior-scale"] / shares.sum(axis=1, keepdims=True)
         posteriors: Doubles = np.zeros_like(loglikes)
         np.put_along_axis(posteriors, selected, shares, axis=1)
         return posteriors

@@ -1,8 +1,13 @@
-"""Works out from a model's folder how the inputs of its network were made."""
+"""Works out from a model's folder how the inputs of its network were made.
+
+A Vosk folder is read as Vosk's src/model.cc reads it. Files that a Kaldi recipe left in one, such
+as cmvn_opts, mean nothing to Vosk, and so they mean nothing here.
+"""
 
 import os
 import re
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from chaincore._errors import FormatError
 from chaincore._frontend import (
@@ -11,6 +16,7 @@ from chaincore._frontend import (
     FeatureExtractor,
     IvectorExtractor,
     OnlineCmvn,
+    ivector_options,
     read_small_text,
 )
 from chaincore._model.folder import ModelFolder
@@ -18,6 +24,7 @@ from chaincore._model.folder import ModelFolder
 _PITCH_DIM = 3
 _USUAL_SUBSAMPLING = 3
 _MOST_SUBSAMPLING = 100
+_DECODERS_MAX_COUNT = 100.0  # that of Vosk, and of prepare_online_decoding.sh
 _USE_KALDI = "compute the features with Kaldi, and pass them to read_nnet(...).compute"
 
 
@@ -65,12 +72,14 @@ def find_cmvn(folder: ModelFolder, dim: int) -> Cmvn | None:
     online, stats = Config.read(folder.online_config), folder.model.with_name("global_cmvn.stats")
     options = folder.beside_model("cmvn_opts")
     cmvn: Cmvn
+    if folder.is_vosk:
+        return OnlineCmvn(Config(), dim, stats) if stats.exists() else None
     if online.get("cmvn-config", ""):
         stats = _required_file(folder, online, "global-cmvn-stats")
         cmvn = OnlineCmvn(Config.read(_required_file(folder, online, "cmvn-config")), dim, stats)
     elif folder.beside_model("online_cmvn"):
         cmvn = OnlineCmvn(_read_cmvn_options(folder, options), dim, stats)
-    elif options and not (folder.is_vosk and stats.exists()):
+    elif options:
         cmvn = Cmvn(_read_cmvn_options(folder, options), dim)
     elif stats.exists() and not folder.beside_model("final.ie"):  # or they are the extractor's
         cmvn = OnlineCmvn(Config(), dim, stats)
@@ -108,15 +117,12 @@ def find_extractor(
             return Config.read(found)
         raise FileNotFoundError(f"the i-vector extractor {home} has no {' or '.join(names)}")
 
-    # Kaldi's scripts keep the options with a model for online decoding, or with the i-vectors.
-    name = "ivector_extractor.conf"
-    options = folder.config(name) or min(home.parent.glob(f"ivectors_*/conf/{name}"), default=None)
     extractor = IvectorExtractor(
         home,
         feature_dim,
         splice=config("splice.conf", "splice_opts"),
         cmvn=config("online_cmvn.conf"),
-        options=Config.read(options),
+        options=_extractor_options(folder, home),
     )
     if extractor.dim != ivector_dim:
         raise FormatError(
@@ -124,6 +130,25 @@ def find_extractor(
             f"{home} gives {extractor.dim}"
         )
     return extractor
+
+
+def _extractor_options(folder: ModelFolder, home: Path) -> dict[str, Any]:
+    """Kaldi's scripts keep them with a model for online decoding, or with the i-vectors."""
+    name = "ivector_extractor.conf"
+    paths = (
+        _named_file(folder, Config.read(folder.online_config), "ivector-extraction-config"),
+        folder.config(name),
+        *(home / name, home / "conf" / name),
+        *sorted(home.parent.glob(f"ivectors_*/conf/{name}")),
+    )
+    config = Config.read(next((path for path in paths if path and path.is_file()), None))
+    is_marked = (home / "online_cmvn_iextractor").exists()
+    options = ivector_options(config, normalizes_statistics=is_marked)
+    if folder.is_vosk:
+        options = ivector_options(Config())
+    if folder.is_vosk or config.path is None:
+        options["max-count"] = _DECODERS_MAX_COUNT
+    return options
 
 
 def _own_extractor(folder: ModelFolder) -> Path:
@@ -155,6 +180,8 @@ def find_subsampling(folder: ModelFolder, *, is_chain: bool) -> int:
         statements[:0] = [Config(path, {name: line}) for line in lines]
     if path := folder.beside_model("frame_subsampling_factor"):
         statements.insert(0, Config(path, {name: read_small_text(path).strip()}))
+    if folder.is_vosk:
+        statements.insert(0, folder.decoding_config)
     config = next((config for config in statements if name in config.written), Config())
     factor: int = config.get(name, _USUAL_SUBSAMPLING if is_chain else 1)
     config.require(1 <= factor <= _MOST_SUBSAMPLING, f"--{name} must be 1 to {_MOST_SUBSAMPLING}")

@@ -2,30 +2,39 @@
 
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chaincore._arrays import Floats, as_float32
-from chaincore._frontend import PERIOD
+from chaincore._errors import FormatError
+from chaincore._frontend import PERIOD, Cmvn, FeatureExtractor, IvectorExtractor
 from chaincore._model import assembly
 from chaincore._model.folder import ModelFolder
-from chaincore._nnet3 import read_nnet, read_transition_model
+from chaincore._nnet3 import read_nnet, read_transition_model, stored_model
 from chaincore._pickling import PicklesAsArguments
-from chaincore._tables import choose_head
+from chaincore._tables import choose_head, xent_head
 
 _Path = str | os.PathLike[str]
 
-# A recurrent layer starts afresh in each chunk, so recipes give it frames to settle in.
+# A recurrent layer starts afresh in each chunk, so recipes give it frames to settle in. At the
+# utterance's edges there are none to give.
 _RECURRENT_CHUNKS: dict[str, Any] = {
     "frames_per_chunk": 150,
     "extra_left_context": 50,
     "extra_right_context": 50,
+    "extra_left_context_initial": 0,
+    "extra_right_context_final": 0,
 }
+_LEAST_PRIOR = 1e-20
+
+
+class FrontEnd(NamedTuple):
+    features: FeatureExtractor
+    cmvn: Cmvn | None
+    extractor: IvectorExtractor | None
 
 
 class ChainModel(PicklesAsArguments):
@@ -43,7 +52,7 @@ class ChainModel(PicklesAsArguments):
     Example:
         ```py
         model = ChainModel.load("vosk-model-en-us")
-        nnet_output = model.outputs(*soundfile.read("speech.wav"))
+        nnet_output = model.outputs(*DataFolder.from_audio("speech.mp3")["speech"])
         ```
     """
 
@@ -71,8 +80,12 @@ class ChainModel(PicklesAsArguments):
                 found, dims["input"], dims["ivector"], self._paths["extractor"]
             )
         # Only a model that was trained with cross-entropy has priors.
-        acoustic = self.nnet._stored.acoustic if self.nnet._stored else None
-        is_chain = acoustic is None or len(acoustic.priors) == 0
+        acoustic = stored_model(self.nnet).acoustic
+        priors = np.asarray(acoustic.priors if acoustic else [], np.float32)
+        self._log_priors = np.log(np.maximum(priors, np.float32(_LEAST_PRIOR)))
+        if len(priors) not in (0, pdfs := self.nnet.output_dims[self._head]):
+            raise FormatError(f"{found.model} has {pdfs} outputs, but {len(priors)} priors")
+        is_chain = len(priors) == 0
         self.frame_subsampling_factor = assembly.find_subsampling(found, is_chain=is_chain)
         self.frame_shift = round(self._features.frame_shift * self.frame_subsampling_factor, 12)
 
@@ -100,7 +113,9 @@ class ChainModel(PicklesAsArguments):
         return cls(folder, extractor=extractor, mfcc_config=mfcc_config)
 
     def features(self, samples: ArrayLike, sample_rate: float) -> Floats:
-        """Computes MFCC or filter banks as Kaldi does with the model's config, but with no dither.
+        """Computes MFCC or filter banks as Kaldi does with the model's config.
+
+        The config's dither is added after resampling, from a fixed seed, so every run is the same.
 
         Args:
             samples: (samples,) of one channel, as int16 or as floats in [-1, 1].
@@ -129,13 +144,13 @@ class ChainModel(PicklesAsArguments):
         checked = self._as_features(features)
         return checked if self._cmvn is None else self._cmvn(checked)
 
-    def ivectors(self, features: ArrayLike, *, max_count: float = 0) -> Floats:
+    def ivectors(self, features: ArrayLike, *, max_count: float | None = None) -> Floats:
         """Computes online i-vectors as `ivector-extract-online2` does for a new speaker.
 
         Args:
             features: (frames, dim), as `features` gives them.
             max_count: If positive, the i-vector stops growing surer after 10 times this many
-                frames. Vosk and Kaldi's online decoders use 100.
+                frames. By default that of the model's `ivector_extractor.conf`, or else Vosk's 100.
 
         Returns:
             (ceil(frames / 10), dim) float32. Row i comes from the frames up to `10 * i`.
@@ -145,6 +160,7 @@ class ChainModel(PicklesAsArguments):
         """
         if self._extractor is None:
             raise ValueError(f"{self._folder.model} takes no i-vectors")
+        max_count = self._extractor.max_count if max_count is None else max_count
         if not 0 <= max_count < math.inf:
             raise ValueError(f"max_count must be 0 or more, not {max_count}")
         return self._extractor(self._as_features(features), max_count)
@@ -153,7 +169,8 @@ class ChainModel(PicklesAsArguments):
         """Runs the model on audio, as `nnet3-compute` does with online i-vectors.
 
         This is `nnet.compute(apply_cmvn(features), ivectors(features))`, subsampled. A recurrent
-        network gets chunks of 150 frames, with 50 frames of extra context on each side.
+        network gets chunks of 150 frames, with 50 frames of extra context where two chunks meet.
+        If the model has priors, which a chain model has not, they are taken out as decoders do.
 
         Args:
             samples: (samples,) of one channel, as int16 or as floats in [-1, 1].
@@ -167,14 +184,15 @@ class ChainModel(PicklesAsArguments):
             ValueError: If the audio has several channels, or floats far outside [-1, 1].
             TypeError: If the samples are of another type.
         """
-        return self._compute(samples, sample_rate, [self._head])[0]
+        [outputs] = self._compute(samples, sample_rate, [self._head])
+        return outputs - self._log_priors if len(self._log_priors) else outputs
 
     def _compute(self, samples: ArrayLike, sample_rate: float, names: list[str]) -> list[Floats]:
         features = self.features(samples, sample_rate)
         if len(features) == 0:
             return [np.empty((0, self.nnet.output_dims[name]), np.float32) for name in names]
         inputs = self.apply_cmvn(features), self.ivectors(features) if self._extractor else None
-        chunks = _RECURRENT_CHUNKS if self.nnet._graph.is_recurrent else {}
+        chunks = _RECURRENT_CHUNKS if self.nnet.is_recurrent else {}
         return [
             self.nnet.compute(
                 *inputs,
@@ -196,25 +214,23 @@ class ChainModel(PicklesAsArguments):
             raise ValueError("features must be finite, but some are NaN or infinite")
         return matrix
 
-    def _inputs(self) -> Iterator[Path]:
-        """The files that were read and those beside them, so that no output replaces one."""
-        homes = [self._extractor.folder] if self._extractor else []
-        names = (
-            "*.conf",
-            "conf/*.conf",
-            "*_opts",
-            "*.stats",
-            "final.*",
-            "frame_subsampling_factor",
-        )
-        yield from filter(None, (self._folder.model, self._features.config.path))
-        yield from replace(self._folder, roots=(*self._folder.roots, *homes)).matches(*names)
-
     def __repr__(self) -> str:
         return f"<ChainModel {self._folder.model}>"
 
     def _arguments(self) -> dict[str, Any]:
         return {name: path and str(path) for name, path in self._paths.items()}
+
+
+def front_end_of(model: ChainModel) -> FrontEnd:
+    return FrontEnd(model._features, model._cmvn, model._extractor)
+
+
+def training_outputs(
+    model: ChainModel, samples: ArrayLike, sample_rate: float, *, with_xent: bool
+) -> list[Floats]:
+    """What the objective takes: the main output with its priors left in, and perhaps xent's."""
+    xent = [xent_head(model.nnet.output_dims, model._head)] if with_xent else []
+    return model._compute(samples, sample_rate, [model._head, *xent])
 
 
 def _absolute(path: _Path | None) -> Path | None:

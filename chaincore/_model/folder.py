@@ -12,6 +12,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from chaincore._frontend import Config
 
 # The first of these patterns that matches anything says which model is meant.
 _MODELS = ("am", ".", "model", "exp", "acoustic_model/model", "exp/chain*/*", "exp/*", "*/am", "*")
@@ -20,6 +23,14 @@ _GRAPHS = ("graph", ".", "base_graph", "graph*")
 _LANGS = ("lang", "data/lang_chain*", "data/lang", "data/lang*")
 _EXTRACTORS = ("ivector", "ivector_extractor", "extractor", ".", "nnet3*/extractor")
 _FEATURE_CONFIGS = ("mfcc_hires.conf", "fbank_hires.conf", "mfcc.conf", "fbank.conf")
+_SEARCH_OPTIONS = {"acoustic-scale": 1.0, "beam": 1.0, "max-active": 1}  # only their types count
+# Vosk's older layout has no model.conf, and Vosk gives it these.
+_OLD_VOSK_OPTIONS = {
+    "acoustic-scale": "1",
+    "beam": "13",
+    "max-active": "7000",
+    "frame-subsampling-factor": "3",
+}
 
 
 @dataclass(frozen=True)
@@ -39,12 +50,21 @@ class ModelFolder:
         return cls(model, _roots(model.parent, given))
 
     def __str__(self) -> str:
-        return str(self.model.parent.parent if self.is_vosk else self.model.parent)
+        return str(self.top)
+
+    @property
+    def top(self) -> Path:
+        """The model's own folder, or the one above am/."""
+        home = self.model.parent
+        return home.parent if home.name == "am" else home
 
     @property
     def is_vosk(self) -> bool:
-        """Whether the model is in Vosk's present layout."""
-        return self.model.parent.name == "am"
+        """Whether the folder is in one of the two layouts that Vosk loads."""
+        if self.top != self.model.parent:
+            return (self.top / "conf/model.conf").is_file()
+        has_graph = self.beside_model("HCLG.fst") or self.beside_model("HCLr.fst")
+        return bool(has_graph and self.beside_model("mfcc.conf"))
 
     def matches(self, *patterns: str) -> Iterator[Path]:
         """The files that match, by nearness to the model and then in the patterns' order."""
@@ -75,16 +95,15 @@ class ModelFolder:
         """The chain2 scripts put the language before its name."""
         return self.beside_model("tree") or self.beside_model("default.tree") or self.first("tree")
 
-    def require_tree(self) -> Path:
-        """The tree's path, or a FileNotFoundError that says what it is needed for."""
-        if self.tree is None:
+    def require_tree(self) -> None:
+        """Raises FileNotFoundError unless a tree or HCLr.fst says which pdfs each phone has."""
+        if self.tree is None and self.lookahead_hcl is None:
             raise FileNotFoundError(
-                f"{self} has no `tree` beside {self.model.name}. The tree says which pdfs each "
-                "phone has, so it is needed to make graphs from transcripts: to align, to score "
-                "or to train. The model's outputs need none"
+                f"{self} has no `tree` beside {self.model.name}, and no HCLr.fst. One of them must "
+                "say which pdfs each phone has, to make graphs from transcripts: to align, to "
+                "score or to train. The model's outputs need none"
                 + (", nor does decoding with its HCLG.fst" if self.hclg else "")
             )
-        return self.tree
 
     @property
     def phones(self) -> Path | None:
@@ -102,7 +121,29 @@ class ModelFolder:
     @property
     def lookahead_hcl(self) -> Path | None:
         """Vosk's small models have this and Gr.fst in place of HCLG.fst."""
-        return self.first("graph/HCLr.fst", "HCLr.fst")
+        return self.first(*(f"{graph}/HCLr.fst" for graph in (*_GRAPHS, "lgraph*")))
+
+    @property
+    def decoding_config(self) -> Config:
+        """The options of the model's own decoder."""
+        if self.is_vosk and self.top == self.model.parent:
+            return Config(self.top, _OLD_VOSK_OPTIONS)
+        return Config.read(self.top / "conf/model.conf" if self.is_vosk else self.online_config)
+
+    @property
+    def search_options(self) -> dict[str, Any]:
+        """Those of `acoustic_scale`, `beam` and `max_active` that the folder states."""
+        config, options = self.decoding_config, {}
+        for name in _SEARCH_OPTIONS.keys() & config.written.keys():
+            options[name.replace("-", "_")] = value = config.get(name, _SEARCH_OPTIONS[name])
+            config.require(value > 0, f"--{name} must be positive")
+        return options
+
+    @property
+    def unused_in_decoding(self) -> list[str]:
+        """The folders with which Vosk rescores what its graph has found."""
+        files = "rescore/G.carpa", "rnnlm/final.raw"
+        return [f"{Path(name).parent}/" for name in files if (self.top / name).exists()]
 
     @property
     def words(self) -> Path | None:
@@ -130,16 +171,20 @@ class ModelFolder:
 
     @property
     def online_config(self) -> Path | None:
+        if self.is_vosk:
+            return None
         return self.beside_model("conf/online.conf") or self.beside_model("online.conf")
 
     def feature_configs(self, only_fbank: bool) -> list[Path]:
         """The configs that the features may be from, the likeliest first.
 
         A recipe has mfcc.conf for its GMMs and mfcc_hires.conf for its network. Vosk reads only
-        the former.
+        the former, or else fbank.conf.
         """
-        known = _FEATURE_CONFIGS[2:] if self.is_vosk else _FEATURE_CONFIGS
-        names = [name for name in known if "fbank" in name or not only_fbank]
+        if self.is_vosk:
+            home = self.top if self.top == self.model.parent else self.top / "conf"
+            return [path for name in _FEATURE_CONFIGS[2:] if (path := home / name).is_file()][:1]
+        names = [name for name in _FEATURE_CONFIGS if "fbank" in name or not only_fbank]
         return list(
             self.matches(*(f"{folder}/{name}" for name in names for folder in ("conf", ".")))
         )
@@ -147,6 +192,8 @@ class ModelFolder:
     @property
     def extractors(self) -> list[Path]:
         """The nearest i-vector extractors' folders. A recipe may have several."""
+        if self.is_vosk and (self.top / "ivector/final.ie").is_file():
+            return [self.top / "ivector"]
         for root in self.roots:
             for pattern in _EXTRACTORS:
                 if found := sorted(root.glob(f"{pattern}/final.ie")):

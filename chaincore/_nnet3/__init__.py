@@ -13,7 +13,7 @@ from chaincore._nnet3.compile import compile_model
 from chaincore._nnet3.frames import Frames, Times
 from chaincore._nnet3.graph import Graph, Node
 from chaincore._nnet3.layers import BatchNorm, Call, Layer, Normalize, NormOfGroups
-from chaincore._nnet3.network import Nnet, read_graph, read_nnet
+from chaincore._nnet3.network import Nnet, read_graph, read_nnet, stored_model
 from chaincore._nnet3.ops import Indexes
 from chaincore._nnet3.parameters import is_trainable, with_parameters
 from chaincore._nnet3.plan import Plan
@@ -60,6 +60,7 @@ __all__ = [
     "read_nnet",
     "read_transition_model",
     "run_plan",
+    "stored_model",
     "with_parameters",
     "write_model",
 ]

@@ -22,12 +22,13 @@ class Chunks(NamedTuple):
     length: int
 
 
-def cut(num_outputs: int, chunk_length: int) -> Iterator[Chunks]:
-    whole, rest = divmod(num_outputs, chunk_length)
-    if whole:
-        yield Chunks(np.arange(whole) * chunk_length, chunk_length)
-    if rest:
-        yield Chunks(np.array([num_outputs - rest]), rest)
+def cut(num_outputs: int, chunk_length: int, *, edges_apart: bool) -> Iterator[Chunks]:
+    """With `edges_apart`, the first chunk and the last each come alone."""
+    starts = np.arange(0, num_outputs, chunk_length)
+    last_is_apart = edges_apart or num_outputs % chunk_length
+    borders = {int(edges_apart), len(starts) - bool(last_is_apart)}
+    for group in filter(len, np.split(starts, sorted(borders))):
+        yield Chunks(group, min(chunk_length, num_outputs - int(group[0])))
 
 
 def chunk_length(graph: Graph, frames_per_chunk: int, subsampling: int) -> int:

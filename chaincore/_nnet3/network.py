@@ -57,6 +57,16 @@ def read_graph(path: Name) -> Graph:
     return _read(path)[1]
 
 
+def stored_model(nnet: "Nnet") -> StoredModel:
+    """Every field of the file that a network was read from."""
+    if not isinstance(nnet, Nnet) or nnet._stored is None:
+        raise TypeError(
+            "nnet must come from kaldi.read_nnet, or be a ChainModel's nnet,"
+            f" but it is a {type(nnet).__name__}"
+        )
+    return nnet._stored
+
+
 def _read(path: Name) -> tuple[StoredModel, Graph]:
     # A model that has diverged is still a model, so NumPy need not warn of it.
     with open_object(path) as stream, np.errstate(all="ignore"):
@@ -113,6 +123,11 @@ class Nnet:
         return self._context.right
 
     @property
+    def is_recurrent(self) -> bool:
+        """Whether a layer reads its own earlier or later outputs, as an LSTM does."""
+        return self._graph.is_recurrent
+
+    @property
     def _context(self) -> Context:
         names = self._graph.output_dims
         return self._planner.context(("output",) if "output" in names else tuple(names))
@@ -155,6 +170,8 @@ class Nnet:
         frames_per_chunk: int = 50,
         extra_left_context: int = 0,
         extra_right_context: int = 0,
+        extra_left_context_initial: int = -1,
+        extra_right_context_final: int = -1,
     ) -> Floats:
         """Runs the model on one utterance, as `nnet3-compute` does with the same options.
 
@@ -172,6 +189,9 @@ class Nnet:
                 i-vector at its middle, and a recurrent layer starts afresh in each chunk.
             extra_left_context: Frames before each chunk, for a recurrent layer to settle in.
             extra_right_context: The same after it, for layers that run backwards.
+            extra_left_context_initial: What the first chunk gets in place of `extra_left_context`,
+                unless it is -1. Recipes give 0.
+            extra_right_context_final: The same for the last chunk and `extra_right_context`.
 
         Returns:
             (ceil(frames / frame_subsampling_factor), output dim) float32.
@@ -187,25 +207,28 @@ class Nnet:
         period = _whole_number("ivector_period", ivector_period, least=1)
         step = _whole_number("frame_subsampling_factor", frame_subsampling_factor, least=1)
         chunk_frames = _whole_number("frames_per_chunk", frames_per_chunk, least=1)
-        left, right = self._planner.context((output,))
-        left += _whole_number("extra_left_context", extra_left_context, least=0)
-        right += _whole_number("extra_right_context", extra_right_context, least=0)
-        if left + right > MOST_CONTEXT:
-            raise ValueError(
-                f"{left + right} frames of context are past the limit of {MOST_CONTEXT}"
-            )
+        own = self._planner.context((output,))
+        left, first_left = _extra("left", extra_left_context, "initial", extra_left_context_initial)
+        right, last_right = _extra("right", extra_right_context, "final", extra_right_context_final)
+        if (most := sum(own) + max(left, first_left) + max(right, last_right)) > MOST_CONTEXT:
+            raise ValueError(f"{most} frames of context are past the limit of {MOST_CONTEXT}")
         if not chunks_matter(graph) and (vectors is None or vectors.ndim == 1):
             chunk_frames = _CHUNK_GROUP_FRAMES  # long chunks compute their context less often
 
         result = np.empty((-(-len(matrix) // step), graph.output_dims[output]), np.float32)
-        for chunks in cut(len(result), chunk_length(graph, chunk_frames, step)):
-            request = self._planner.for_utterances(
-                (chunks.length,), (output,), step, Context(left, right)
+        length = chunk_length(graph, chunk_frames, step)
+        edges_differ = (left, right) != (first_left, last_right)
+        for chunks in cut(len(result), length, edges_apart=edges_differ):
+            start, end = chunks.starts[0], chunks.starts[-1] + chunks.length
+            context = Context(
+                own.left + (first_left if start == 0 else left),
+                own.right + (last_right if end == len(result) else right),
             )
-            own = None if vectors is None else ivectors_of(chunks, vectors, period, step)
-            rows = result[chunks.starts[0] : chunks.starts[-1] + chunks.length]
+            request = self._planner.for_utterances((chunks.length,), (output,), step, context)
+            chosen = None if vectors is None else ivectors_of(chunks, vectors, period, step)
+            rows = result[start:end]
             by_chunk = {output: rows.reshape(len(chunks.starts), chunks.length, -1)}
-            self._fill_chunks(by_chunk, request, matrix, chunks.starts * step, own)
+            self._fill_chunks(by_chunk, request, matrix, chunks.starts * step, chosen)
         return result
 
     def _fill_chunks(
@@ -226,6 +249,13 @@ class Nnet:
 
         count, (plan, _, times) = len(first_frames), request
         self._groups.fill(results, count, plan, inputs_of, times, group_frames=_CHUNK_GROUP_FRAMES)
+
+
+def _extra(side: str, frames: int, edge: str, at_edge: int) -> tuple[int, int]:
+    """The extra context on one side of a chunk, and that at the utterance's edge."""
+    frames = _whole_number(f"extra_{side}_context", frames, least=0)
+    at_edge = _whole_number(f"extra_{side}_context_{edge}", at_edge, least=-1)
+    return frames, frames if at_edge < 0 else at_edge
 
 
 def _whole_number(name: str, value: int, *, least: int) -> int:

@@ -57,10 +57,10 @@ def _updated(name: str, component: Component, given: Mapping[str, ArrayLike]) ->
             )
         if not np.isfinite(values).all():
             raise ValueError(f"{name}.{key} has values that are not finite in float32")
-    if all(np.array_equal(new[key], old[key]) for key in old):
+    if not lacks_statistics(component) and all(np.array_equal(new[k], old[k]) for k in old):
         return component
     fields = Fields(component.fields)
     fields.update({KINDS[component.kind].tags[key]: values for key, values in new.items()})
     if lacks_statistics(component):
-        fields["Count"] = 1.0  # or Kaldi would ignore the new statistics
+        fields["Count"] = 1.0  # or Kaldi would draw random statistics in their place
     return Component(component.kind, fields)

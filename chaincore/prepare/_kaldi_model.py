@@ -28,7 +28,9 @@ def read_model(
 ) -> tuple[Recipe, Fst | None, Fst | None]:
     """The recipe, and the phone LM and the denominator where the folder has them."""
     folder = ModelFolder.find(path)
-    tree = folder.require_tree()
+    folder.require_tree()
+    if (tree := folder.tree) is None:
+        raise FileNotFoundError(f"{folder} has no tree")
     with open_object(folder.model) as stream:
         stream.expect("<TransitionModel>")
         model = parse_stored_transitions(stream)

@@ -22,6 +22,7 @@ pytest.importorskip("kaldi_native_fbank")
 soundfile = pytest.importorskip("soundfile")
 
 STATS = MODEL / "ivector/global_cmvn.stats"
+NOT_VOSK = {"conf/model.conf": None}
 NO_CMVN = "--norm-means=false"
 
 
@@ -48,7 +49,9 @@ def features():
     ],
 )
 def test_features(tmp_path, kind, options):
-    path = write_files(tmp_path, {"conf": options.replace(" ", "\n")}) / "conf"
+    path = (
+        write_files(tmp_path, {"conf": f"--dither=0 {options}".strip().replace(" ", "\n")}) / "conf"
+    )
     extractor = FeatureExtractor(Config.read(path), is_fbank=kind == "fbank")
     loudness = np.abs(np.sin(np.arange(140_000) / 9000)) * 3000
     samples = np.random.default_rng(0).normal(100, loudness).astype(np.int16)
@@ -64,7 +67,9 @@ def test_features(tmp_path, kind, options):
 
 @pytest.mark.parametrize("name", ["fbank.conf", "features.conf"])
 def test_a_config_of_filter_banks_is_told_by_its_name_or_its_size(tmp_path, name):
-    folder = changed_model(tmp_path, {"conf/mfcc.conf": None, f"conf/{name}": "--num-mel-bins=13"})
+    folder = changed_model(
+        tmp_path, {"conf/mfcc.conf": None, f"conf/{name}": "--num-mel-bins=13 --dither=0"}
+    )
     model = kaldi.ChainModel.load(folder, mfcc_config=next(folder.glob("conf/features*"), None))
     np.testing.assert_allclose(model.features(np.zeros(800), 16000), np.log(2.0**-23), rtol=1e-6)
 
@@ -77,7 +82,7 @@ def test_a_config_of_filter_banks_is_told_by_its_name_or_its_size(tmp_path, name
     ],
 )
 def test_cmvn_over_the_utterance(tmp_path, features, files, options):
-    model = kaldi.ChainModel.load(changed_model(tmp_path, files))
+    model = kaldi.ChainModel.load(changed_model(tmp_path, files | NOT_VOSK))
     table, stats = as_table(tmp_path, features), f"ark:{tmp_path}/stats.ark"
     run_kaldi("compute-cmvn-stats", table, stats)
     theirs = kaldi_matrix(tmp_path, "apply-cmvn", *options.split(), stats, table)
@@ -90,9 +95,10 @@ WINDOW = "--cmn-window=300 --global-frames=50 --speaker-frames=100 --norm-vars=t
 @pytest.mark.parametrize(
     ("files", "options"),
     [
-        ({}, ""),
+        ({"am/cmvn_opts": NO_CMVN}, ""),  # which Vosk does not read
         (
-            {"am/online_cmvn": "", "am/cmvn_opts": "--config=conf/c.conf", "conf/c.conf": WINDOW},
+            {"am/online_cmvn": "", "am/cmvn_opts": "--config=conf/c.conf", "conf/c.conf": WINDOW}
+            | NOT_VOSK,
             WINDOW,
         ),
         (
@@ -100,7 +106,8 @@ WINDOW = "--cmn-window=300 --global-frames=50 --speaker-frames=100 --norm-vars=t
                 "am/online.conf": "--cmvn-config=/gone/conf/c.conf\n"
                 "--global-cmvn-stats=/gone/global_cmvn.stats",
                 "conf/c.conf": WINDOW,
-            },
+            }
+            | NOT_VOSK,
             WINDOW,
         ),
     ],
@@ -113,7 +120,9 @@ def test_online_cmvn(tmp_path, features, files, options):
 
 
 def test_only_the_network_gets_the_normalized_features(tmp_path):
-    model = kaldi.ChainModel.load(changed_model(tmp_path, {"am/cmvn_opts": "--norm-means=true"}))
+    model = kaldi.ChainModel.load(
+        changed_model(tmp_path, {"am/cmvn_opts": "--norm-means=true"} | NOT_VOSK)
+    )
     features, ivectors = stored("feats")["utt1"], stored("ivectors")["utt1"]
     expected = model.nnet.compute(features - features.mean(0), ivectors, frame_subsampling_factor=3)
     outputs = model.outputs(*soundfile.read(MODEL.parent / "wav/utt1.wav"))
@@ -141,16 +150,24 @@ PRUNING = "--num-gselect=3 --min-post=0.2 --posterior-scale=0.5"
 @pytest.mark.parametrize(
     ("files", "options", "max_count"),
     [
+        ({}, "--max-count=100", None),
         ({}, "", 0),
-        ({}, "--max-count=20", 20),
-        ({"conf/ivector_extractor.conf": PRUNING}, PRUNING, 0),
-        ({"ivectors_test/conf/ivector_extractor.conf": "--min-post=0"}, "--min-post=0", 0),
-        ({"ivector/online_cmvn_iextractor": ""}, "--online-cmvn-iextractor=true", 0),
+        (
+            {"conf/ivector_extractor.conf": f"{PRUNING} --max-count=20"},
+            f"{PRUNING} --max-count=20",
+            None,
+        ),
+        ({"ivectors_test/conf/ivector_extractor.conf": "--min-post=0"}, "--min-post=0", None),
+        (
+            {"ivector/online_cmvn_iextractor": ""},
+            "--online-cmvn-iextractor=true --max-count=20",
+            20,
+        ),
         ({"ivector/online_cmvn.conf": NO_CMVN}, "", 0),
     ],
 )
 def test_ivectors(tmp_path, features, files, options, max_count):
-    folder = changed_model(tmp_path, files)
+    folder = changed_model(tmp_path, files | NOT_VOSK)
     theirs = kaldi_ivectors(tmp_path, folder, as_table(tmp_path, features), *options.split())
     ours = kaldi.ChainModel.load(folder).ivectors(features, max_count=max_count)
     assert relative_error(ours, theirs) < 1e-3
@@ -188,25 +205,59 @@ def test_a_model_of_real_speech(tmp_path, layout):
     assert relative_error(model.outputs(*audio), outputs) < 1e-4
 
 
-def test_a_recurrent_network_gets_context_to_settle_in(tmp_path):
+@pytest.mark.parametrize("count", [4000, 36_120, 52_000])  # one chunk, three, and four and a part
+def test_a_recurrent_network_gets_context_between_its_chunks(tmp_path, count):
     config = """
         input-node name=input dim=13
         component name=a type=AffineComponent input-dim=27 output-dim=14 param-stddev=0.2
         component-node name=a component=a input=Append(input, IfDefined(Offset(a, -3)))
-        output-node name=output input=a
+        component name=b type=AffineComponent input-dim=27 output-dim=14 param-stddev=0.2
+        component-node name=b component=b input=Append(input, IfDefined(Offset(b, 3)))
+        output-node name=output input=Sum(a, b)
     """
     folder = changed_model(tmp_path, {"config": config, "ivector": None})
     run_kaldi("nnet3-init", folder / "config", folder / "raw")
     run_kaldi("nnet3-am-init", MODEL / "am/final.mdl", folder / "raw", folder / "am/final.mdl")
     model = kaldi.ChainModel.load(folder)
-    samples = np.random.default_rng(0).normal(0, 0.1, 40_000)
+    samples = np.random.default_rng(0).normal(0, 0.1, count)
     theirs = kaldi_matrix(
         tmp_path,
         "nnet3-compute",
         *("--use-gpu=no", "--frame-subsampling-factor=3", "--frames-per-chunk=150"),
-        *("--extra-left-context=50", "--extra-right-context=50", folder / "raw"),
+        *("--extra-left-context=50", "--extra-right-context=50"),
+        *("--extra-left-context-initial=0", "--extra-right-context-final=0", folder / "raw"),
         as_table(tmp_path, model.features(samples, 8000)),
     )
     assert relative_error(model.outputs(samples, 8000), theirs) < 1e-4
     with pytest.raises(ValueError, match="takes no i-vectors"):
         model.ivectors(np.zeros((10, 13)))
+
+
+@pytest.mark.parametrize(("rate", "dither"), [(16000, ""), (16000, "--dither=0.1"), (8000, "")])
+def test_dither_fills_silence_and_empty_bands_as_in_kaldi(tmp_path, rate, dither):
+    path = write_files(tmp_path, {"conf": f"--allow-upsample=true\n{dither}"}) / "conf"
+    samples = np.zeros(10 * rate, np.int16)
+    soundfile.write(tmp_path / "u.wav", samples, rate)
+    scp = f"scp:echo u {tmp_path}/u.wav |"
+    theirs = kaldi_matrix(tmp_path, "compute-fbank-feats", f"--config={path}", scp)
+    first, second = (
+        FeatureExtractor(Config.read(path), is_fbank=True)(samples, rate) for _ in "12"
+    )
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_allclose(first.mean(0), theirs.mean(0), atol=0.2)
+    np.testing.assert_allclose(first.std(0), theirs.std(0), rtol=0.2)
+
+
+def test_priors_are_taken_out_as_decoders_do(tmp_path):
+    folder = changed_model(tmp_path, {"counts": f"[ {' '.join(map(str, range(1, 15)))} ]"})
+    mdl = folder / "am/final.mdl"
+    run_kaldi("nnet3-am-adjust-priors", MODEL / "am/final.mdl", folder / "counts", mdl)
+    theirs = kaldi_matrix(
+        tmp_path,
+        "nnet3-compute",
+        *("--use-gpu=no", "--frame-subsampling-factor=3", "--online-ivector-period=10"),
+        f"--online-ivectors={as_table(tmp_path, stored('ivectors')['utt1'], 'ivectors')}",
+        *("--use-priors=true", mdl, as_table(tmp_path, stored("feats")["utt1"])),
+    )
+    ours = kaldi.ChainModel.load(folder).outputs(*soundfile.read(MODEL.parent / "wav/utt1.wav"))
+    assert relative_error(ours, theirs) < 1e-4

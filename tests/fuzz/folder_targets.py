@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 
 from chaincore import FormatError, kaldi, prepare
+from chaincore._model import front_end_of
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 2000)
 
@@ -36,7 +37,7 @@ def inside_scratch(data):
 def run_model(name, data):
     with replaced(f"model/{name}", data):
         model = kaldi.ChainModel.load("tones/model")
-    rate = model._features.sample_rate
+    rate = front_end_of(model).features.sample_rate
     assert np.isfinite(model.features(NOISE, rate)).all()
     model.outputs(NOISE, rate)
 

@@ -210,7 +210,9 @@ def train(segments, rng):
 
 def main():
     rng = np.random.default_rng(0)
-    write("model/conf/mfcc.conf", [f"--sample-frequency={RATE}", "--use-energy=false"])
+    write(
+        "model/conf/mfcc.conf", [f"--sample-frequency={RATE}", "--use-energy=false", "--dither=0"]
+    )
     search = ["--acoustic-scale=1.0", "--frame-subsampling-factor=3", "--endpoint.silence-phones=1"]
     write("model/conf/model.conf", search)
     Path("model/am").mkdir()

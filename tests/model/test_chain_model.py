@@ -130,8 +130,11 @@ def test_outputs_need_no_tree(tmp_path, audio):
     "files",
     [
         {"conf/model.conf": "--frame-subsampling-factor=2"},
-        {"am/frame_subsampling_factor": "2\r\n"},
-        {"am/init/info.txt": "langs default\nframe_subsampling_factor 2\n"},
+        {"am/frame_subsampling_factor": "2\r\n", "conf/model.conf": None},
+        {
+            "am/init/info.txt": "langs default\nframe_subsampling_factor 2\n",
+            "conf/model.conf": None,
+        },
     ],
 )
 def test_subsampling_is_the_models_own(tmp_path, audio, files):
@@ -145,7 +148,8 @@ def test_subsampling_is_the_models_own(tmp_path, audio, files):
     [
         ({"conf/mfcc.conf": f"{RATE} --num-ceps=10"}, "pitch features"),
         ({"conf/mfcc.conf": f"{RATE} --num-ceps=20"}, "takes 13 features, but .* gives 20"),
-        ({"am/online.conf": "--feature-type=plp"}, "does not compute plp features"),
+        ({"am/online.conf": "--feature-type=plp", "conf/model.conf": None}, "not compute plp"),
+        ({"conf/ivector_extractor.conf": "--max-cuont=5"}, "--max-cuont is unknown"),
         ({"conf/mfcc.conf": "--num-ceps 13"}, "line 1: expected --name=value"),
         ({"conf/mfcc.conf": "--vtln-warp=0.9"}, "--vtln-warp is unknown or not supported"),
         ({"conf/mfcc.conf": "--low-freq=20,5"}, "--low-freq must be a number, not '20,5'"),
@@ -163,8 +167,34 @@ def test_a_folder_that_cannot_work_says_why(tmp_path, files, message):
         kaldi.ChainModel.load(changed_model(tmp_path, files))
 
 
+@pytest.mark.parametrize("layout", ["present", "older"])
+def test_what_vosk_does_not_read_changes_nothing(tmp_path, model, audio, layout):
+    home = "am/" if layout == "present" else ""
+    strays = {
+        f"{home}cmvn_opts": "",
+        f"{home}online_cmvn": "",
+        f"{home}frame_subsampling_factor": "2",
+        f"{home}online.conf": "--feature-type=plp",
+        "conf/mfcc_hires.conf": f"{RATE} --low-freq=300",
+        "conf/ivector_extractor.conf": "--max-count=1 --posterior-scale=1",
+        "ivector/online_cmvn_iextractor": "",
+    }
+    older = OLD_VOSK | {"HCLG.fst": MODEL / "graph/HCLG.fst"}
+    folder = changed_model(tmp_path, strays) if home else write_files(tmp_path, older | strays)
+    np.testing.assert_array_equal(
+        kaldi.ChainModel.load(folder).outputs(*audio), model.outputs(*audio)
+    )
+
+
+def test_a_vosk_folder_says_how_it_is_searched(tmp_path):
+    files = {"conf/model.conf": "--acoustic-scale=0.5\n--beam=9", "rescore/G.carpa": ""}
+    folder = ModelFolder.find(changed_model(tmp_path, files))
+    assert folder.search_options == {"acoustic_scale": 0.5, "beam": 9}
+    assert folder.unused_in_decoding == ["rescore/"]
+
+
 def test_configs_as_people_save_them(tmp_path, audio):
-    text = "\ufeff# caf\xe9\r\n\r\n --Sample_Frequency = 8000.0 # Hz\r\n--use-energy=F\t--dither=1"
+    text = "\ufeff# caf\xe9\r\n\r\n --Sample_Frequency = 8000.0 # Hz\r\n--use-energy=F\t--dither=0"
     model = kaldi.ChainModel.load(changed_model(tmp_path, {"conf/mfcc.conf": text}))
     assert_gives_kaldis_outputs(model, audio)
 

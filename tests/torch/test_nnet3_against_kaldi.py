@@ -114,3 +114,22 @@ def test_nnet3_compute_agrees_before_and_after_training(tmp_path, path):
     module.constrain_orthonormal()
     module.write(tmp_path / "trained")
     assert (checked_output(tmp_path / "trained") - before).abs().max() > 0.1
+
+
+def test_an_untrained_model_is_written_with_the_statistics_that_the_module_used(tmp_path):
+    config = STEM + layer("top", "BatchNorm dim=12", "stem") + "output-node name=output input=top\n"
+    (tmp_path / "config").write_text(config)
+    models.kaldi("nnet3-init", tmp_path / "config", tmp_path / "raw")
+    with pytest.warns(cc.ChainWarning, match="no statistics"):
+        module = load(tmp_path / "raw")
+    module.write(tmp_path / "written")
+    dims = kaldi.read_nnet(tmp_path / "written").input_dims
+    features, ivectors = torch.randn(1, 20, dims["input"]), torch.randn(1, dims["ivector"])
+    theirs = sequence_models.nnet3_compute(
+        tmp_path / "written",
+        tmp_path,
+        features[0].numpy(),
+        ivectors[0].numpy(),
+        frame_subsampling_factor=3,
+    )
+    assert_close(module(features, ivectors)["output"][0], torch.tensor(theirs), rtol=0, atol=1e-4)

@@ -222,3 +222,15 @@ def test_bad_construction():
         Nnet3Module("final.mdl")
     with pytest.raises(ValueError, match="frame_subsampling_factor"):
         load(frame_subsampling_factor=0)
+
+
+def test_an_open_length_is_refused_in_export_and_a_static_one_then_works():
+    module, (features, ivectors, lengths) = load(models.STORED_MODEL).eval(), ragged()
+    features = features.nan_to_num()
+    open_length = {1: torch.export.Dim("frames")}, None
+    with pytest.raises(ValueError, match="only with static shapes"):
+        torch.export.export(module, (features, ivectors), dynamic_shapes=open_length)
+    with pytest.raises(ValueError, match="`lengths` as None or a list"):
+        torch.export.export(module, (features, ivectors, torch.as_tensor(lengths)))
+    exported = torch.export.export(module, (features, ivectors)).module()
+    assert_close(exported(features, ivectors), module(features, ivectors))

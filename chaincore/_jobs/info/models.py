@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from chaincore._model import ModelFolder
-from chaincore._nnet3 import Nnet, compile_model, is_trainable, parse_transition_model
+from chaincore._model import ModelFolder, front_end_of
+from chaincore._nnet3 import Nnet, compile_model, is_trainable, parse_transition_model, stored_model
 from chaincore._tables import open_object
 from chaincore.kaldi import ChainModel, DataFolder, read_nnet
 
@@ -27,8 +27,7 @@ def describe_model(file: str | Path, nnet: Nnet | None = None) -> Facts:
 
 
 def _describe_network(nnet: Nnet) -> Facts:
-    stored = nnet._stored
-    assert stored is not None
+    stored = stored_model(nnet)
     graph = compile_model(stored)
     trainable = (name for name, part in stored.components.items() if is_trainable(part))
     return {
@@ -56,12 +55,12 @@ def describe_folder(path: str, allow_commands: bool) -> Facts:
     except (ValueError, OSError) as error:
         facts = describe_model(folder.model) | {"cannot run on audio": error}
     else:
-        features, extractor = model._features, model._extractor
+        features, cmvn, extractor = front_end_of(model)
         facts = describe_model(folder.model, model.nnet) | {
             "features": "filter banks" if features.is_fbank else "MFCC",
             "sample rate": f"{features.sample_rate:g} Hz",
             "frame shift": f"{model.frame_shift:g} s",
-            "CMVN": model._cmvn.description if model._cmvn else "none",
+            "CMVN": cmvn.description if cmvn else "none",
             "features' config": shown(features.config.path),
             "i-vector extractor": shown(extractor.folder if extractor else None),
         }

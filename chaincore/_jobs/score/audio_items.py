@@ -12,7 +12,8 @@ from chaincore import Supervision
 from chaincore._corpus import TOO_SHORT, AudioEntry, AudioPart, Failure, map_in_processes
 from chaincore._jobs.score.batches import Item
 from chaincore._jobs.score.tally import Tally
-from chaincore._tables import xent_head
+from chaincore._model import training_outputs
+from chaincore._tables import choose_head
 from chaincore.kaldi import ChainModel
 from chaincore.prepare import GraphCompiler
 
@@ -57,19 +58,17 @@ class AudioItems:
     def _attempt(self, entry: AudioEntry) -> tuple[str, Item | Failure, bool]:
         key, model = entry.key, entry.recordings.model
         assert isinstance(model, ChainModel)
-        heads = [model._head]
-        if self.wants_xent:
-            heads.append(xent_head(model.nnet.output_dims, model._head))
         try:
             sup, backed_off = self._numerator(key)
-            arrays = model._compute(*entry.recordings.data[key], heads)
+            arrays = training_outputs(model, *entry.recordings.data[key], with_xent=self.wants_xent)
             output, *xent = (array[None] for array in arrays)
         except (ValueError, OSError) as error:
             return key, Failure(str(error).removeprefix("transcripts[0]: ")), False
         if output.size == 0:
             return key, Failure(TOO_SHORT), False
         sup = sup.with_lengths([output.shape[1]])
-        return key, Item(key, heads[0], sup, output, xent[0] if xent else None), backed_off
+        head = choose_head(model.nnet.output_dims, "output")
+        return key, Item(key, head, sup, output, xent[0] if xent else None), backed_off
 
     def _numerator(self, key: str) -> tuple[Supervision, bool]:
         """With whether the phone LM had to back off."""

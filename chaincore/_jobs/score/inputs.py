@@ -18,7 +18,7 @@ from chaincore._lexicon import WordCount
 from chaincore._model import ModelFolder
 from chaincore._nnet3 import read_graph
 from chaincore._objective import Boundary
-from chaincore._tables import Source, xent_head
+from chaincore._tables import Source, node_for
 from chaincore.kaldi import DataFolder
 from chaincore.prepare import GraphCompiler
 
@@ -101,7 +101,7 @@ class Arguments:
         graphs = source.open()
         model = open_chain_model(self.model, extractor, mfcc_config)
         heads = model.nnet.output_dims
-        if self.wants_xent and (xent := xent_head(heads, model._head)) not in heads:
+        if self.wants_xent and (xent := node_for(heads, "output-xent", None)) not in heads:
             raise UsageError(f"--xent-regularize needs the output {xent!r}, which MODEL lacks")
         data = [open_data(name, self.allow_commands, source.encoding) for name in folders]
         transcripts = _transcripts(data)

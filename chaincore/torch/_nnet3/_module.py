@@ -7,10 +7,18 @@ from typing import Any
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
 
 from chaincore._checks import as_integer
 from chaincore._files import Name
-from chaincore._nnet3 import Nnet, model_bytes, parse_model, with_parameters, write_model
+from chaincore._nnet3 import (
+    Nnet,
+    model_bytes,
+    parse_model,
+    stored_model,
+    with_parameters,
+    write_model,
+)
 from chaincore._pickling import State, contents_of, with_version
 from chaincore._tables import ChainExample, Stream
 from chaincore.torch._nnet3._network import Network, Tensors
@@ -48,17 +56,13 @@ class Nnet3Module(torch.nn.Module):
         self, nnet: Nnet, *, frame_subsampling_factor: int = 3, train_batch_norm: bool = False
     ) -> None:
         super().__init__()
-        if not isinstance(nnet, Nnet) or nnet._stored is None:
-            raise TypeError(
-                "nnet must come from kaldi.read_nnet, or be a ChainModel's nnet,"
-                f" but it is a {type(nnet).__name__}"
-            )
+        stored = stored_model(nnet)
         self.frame_subsampling_factor = as_integer(
             "frame_subsampling_factor", frame_subsampling_factor, least=1
         )
         self.train_batch_norm = train_batch_norm
-        self._network = Network(nnet._stored)
-        self._paths = add_tensors(self, nnet._stored, self._network.graph)
+        self._network = Network(stored)
+        self._paths = add_tensors(self, stored, self._network.graph)
 
     def forward(
         self,
@@ -88,7 +92,7 @@ class Nnet3Module(torch.nn.Module):
 
         Raises:
             ValueError: A shape does not fit the model, the model has no such output, or the eg
-                lacks some context.
+                lacks some context. Also under `torch.export`, if a length is left open.
         """
         if torch.compiler.is_compiling():  # plans are made in NumPy, which is not worth tracing
             run = torch.compiler.disable(self._run)  # type: ignore[no-untyped-call]
@@ -98,6 +102,7 @@ class Nnet3Module(torch.nn.Module):
     def _run(
         self, features: Any, ivectors: Any, lengths: Any, names: Iterable[str] | None
     ) -> dict[str, Tensor]:
+        _check_sizes_are_known(features, ivectors, lengths)
         tensors = self._tensors()
         flat = [tensor for own in tensors.values() for tensor in own.values()]
         like = flat[0] if flat else features if torch.is_tensor(features) else torch.empty(0)
@@ -135,7 +140,8 @@ class Nnet3Module(torch.nn.Module):
         """Writes the model for Kaldi or Vosk: an `.mdl` if it was read from one, or else raw.
 
         Whatever has not changed is written as it was read, the transition model and the priors
-        included. The file appears whole or not at all.
+        included. A batch norm that had no statistics gets those that the module used. The file
+        appears whole or not at all.
 
         Args:
             path: A file, `-` or `| command`.
@@ -179,6 +185,17 @@ class Nnet3Module(torch.nn.Module):
         stream.read_header()
         super().__setstate__(contents)  # type: ignore[no-untyped-call]
         self._network = Network(parse_model(stream))
+
+
+def _check_sizes_are_known(features: Any, ivectors: Any, lengths: Any) -> None:
+    """`torch.export` runs the module on tensors with no values, and perhaps with no sizes."""
+    sizes = [size for x in (features, ivectors) if isinstance(x, Tensor) for size in x.shape]
+    if is_fake(lengths) or any(isinstance(size, torch.SymInt) for size in sizes):
+        raise ValueError(
+            "an Nnet3Module plans which frames of each layer to compute from the utterances' "
+            "lengths, so it exports only with static shapes, and with `lengths` as None or a list. "
+            "To export for any length, pad the features to one size, or run them in chunks"
+        )
 
 
 def _is_copy(tensor: Tensor, array: ArrayLike) -> bool:
