@@ -5,12 +5,15 @@
 #include <vector>
 
 #include "chaincore/denominator_graph.h"
-#include "cpu/layout/tile_graph.h"
+#include "graph/built_once.h"
 #include "graph/extremes.h"
 #include "graph/grouped_graph.h"
 #include "graph/log_graph.h"
 
 namespace chaincore {
+
+template <class T>
+struct TileGraph;
 
 struct CompiledDenominator {
   // These refer to the original FST, with its own numbering and any unreachable states.
@@ -25,13 +28,9 @@ struct CompiledDenominator {
   // For the scaled passes.
   GroupedGraph grouped;
   Extremes extremes;
-  TileGraph<double> tiled_float64;
-  TileGraph<float> tiled_float32;
 
-  template <class T>
-  const TileGraph<T>& tiled() const {
-    return std::get<const TileGraph<T>&>(std::tie(tiled_float32, tiled_float64));
-  }
+  // The CPU keeps its layouts here, so that every copy of the graph shares them.
+  std::tuple<BuiltOnce<TileGraph<float>>, BuiltOnce<TileGraph<double>>> cpu_layouts;
 };
 
 }  // namespace chaincore

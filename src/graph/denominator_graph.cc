@@ -61,8 +61,6 @@ DenominatorGraph::DenominatorGraph(const FstView& fst, Boundary boundary) {
   compiled->initial_probs = chaincore::initial_probs(fst);
   compiled->grouped = group_arcs(compiled->exact, apply_boundary(*compiled));
   compiled->extremes = find_extremes(compiled->grouped);
-  compiled->tiled_float64 = make_tile_graph(compiled->grouped, compiled->num_pdfs);
-  compiled->tiled_float32 = in_float32(compiled->tiled_float64);
   compiled_ = std::move(compiled);
 }
 

@@ -3,44 +3,55 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 namespace chaincore {
 namespace {
 
 constexpr int kDistributions = 100;
 
-// Each arc's weight over the sum of its state's arc weights and final weight.
-std::vector<double> transition_probs(const FstView& fst) {
-  // Costs are taken relative to the state's lowest, so that no sum overflows or vanishes.
-  std::vector<double> lowest(fst.final_costs.begin(), fst.final_costs.end());
-  for (const Arc& arc : fst.arcs) lowest[arc.src] = std::min<double>(lowest[arc.src], arc.cost);
-  const auto weight = [&](int32_t state, float cost) {
-    return std::isinf(cost) ? 0 : std::exp(lowest[state] - cost);
-  };
+struct Step {
+  int32_t src, dst;
+  double probability;
+};
 
-  std::vector<double> sums, probs;
-  for (int32_t state = 0; state < fst.num_states(); ++state) {
-    sums.push_back(weight(state, fst.final_costs[state]));
+// The feeds and then the arcs, each with its share of all the ways out of its source: its arcs, its
+// final weight, and the ways out of the junctions that it feeds.
+std::vector<Step> list_steps(const LogGraph& graph, const Junctions& junctions) {
+  std::vector<double> log_out = graph.log_final;
+  for (int32_t arc = 0; arc < graph.num_arcs(); ++arc) {
+    log_out[graph.src[arc]] = add_logs(log_out[graph.src[arc]], graph.log_weight[arc]);
   }
-  for (const Arc& arc : fst.arcs) sums[arc.src] += probs.emplace_back(weight(arc.src, arc.cost));
-  for (size_t a = 0; a < probs.size(); ++a) {
-    if (probs[a] > 0) probs[a] /= sums[fst.arcs[a].src];
+  for (const auto& feed : std::views::reverse(junctions.feeds)) {
+    log_out[feed.src] = add_logs(log_out[feed.src], feed.log_weight + log_out[feed.dst]);
   }
-  return probs;
+
+  std::vector<Step> steps;
+  const auto add_step = [&](int32_t src, int32_t dst, double log_weight) {
+    steps.push_back({src, dst, std::exp(log_weight - log_out[src])});
+  };
+  for (const auto& feed : junctions.feeds) {
+    add_step(feed.src, feed.dst, feed.log_weight + log_out[feed.dst]);
+  }
+  for (int32_t arc = 0; arc < graph.num_arcs(); ++arc) {
+    add_step(graph.src[arc], graph.dst[arc], graph.log_weight[arc]);
+  }
+  return steps;
 }
 
 }  // namespace
 
-std::vector<double> initial_probs(const FstView& fst) {
-  const std::vector<double> probs = transition_probs(fst);
-  std::vector<double> current(fst.num_states()), next(current), mean(current);
-  current[fst.start] = mean[fst.start] = 1;
+std::vector<double> initial_probs(const LogGraph& graph, const Junctions& junctions) {
+  const std::vector<Step> steps = list_steps(graph, junctions);
+  const auto feeds = std::span(steps).first(junctions.feeds.size());
+  const auto arcs = std::span(steps).subspan(feeds.size());
+  std::vector<double> current(graph.num_states()), next(current), mean(current);
+  current[0] = mean[0] = 1;
   int count = 1;
   for (; count < kDistributions; ++count) {
     std::ranges::fill(next, 0);
-    for (size_t a = 0; a < probs.size(); ++a) {
-      next[fst.arcs[a].dst] += current[fst.arcs[a].src] * probs[a];
-    }
+    for (const Step& feed : feeds) current[feed.dst] += current[feed.src] * feed.probability;
+    for (const Step& arc : arcs) next[arc.dst] += current[arc.src] * arc.probability;
     const double mass = std::accumulate(next.begin(), next.end(), 0.0);
     if (mass == 0) break;
     for (size_t state = 0; state < next.size(); ++state) {

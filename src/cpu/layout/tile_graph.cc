@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <type_traits>
 
 #include "scaling/range.h"
 
@@ -133,8 +134,6 @@ StrayRuns<float> in_float32(const StrayRuns<double>& strays) {
   return result;
 }
 
-}  // namespace
-
 TileGraph<double> make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs) {
   TileGraph<double> graph;
   graph.num_states = (grouped.num_states() + kBlockRows - 1) / kBlockRows * kBlockRows;
@@ -181,5 +180,22 @@ TileGraph<float> in_float32(const TileGraph<double>& graph) {
   for (const double weight : graph.start_weights) result.start_weights.push_back(round(weight));
   return result;
 }
+
+}  // namespace
+
+template <class T>
+const TileGraph<T>& tile_graph(const CompiledDenominator& denominator) {
+  return std::get<BuiltOnce<TileGraph<T>>>(denominator.cpu_layouts).get([&] {
+    TileGraph<double> graph = make_tile_graph(denominator.grouped, denominator.num_pdfs);
+    if constexpr (std::is_same_v<T, float>) {
+      return in_float32(graph);
+    } else {
+      return graph;
+    }
+  });
+}
+
+template const TileGraph<float>& tile_graph(const CompiledDenominator&);
+template const TileGraph<double>& tile_graph(const CompiledDenominator&);
 
 }  // namespace chaincore

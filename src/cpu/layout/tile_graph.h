@@ -8,7 +8,7 @@
 #include "cpu/layout/block_matrix.h"
 #include "cpu/layout/settling.h"
 #include "cpu/layout/twins.h"
-#include "graph/grouped_graph.h"
+#include "graph/compiled_denominator.h"
 
 namespace chaincore {
 
@@ -63,7 +63,8 @@ struct TileGraph {
   }
 };
 
-TileGraph<double> make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs);
-TileGraph<float> in_float32(const TileGraph<double>& graph);
+// The denominator's layout in T, which is built by the first call that needs it.
+template <class T>
+const TileGraph<T>& tile_graph(const CompiledDenominator& denominator);
 
 }  // namespace chaincore

@@ -252,7 +252,9 @@ void try_scaled_pass(const CompiledDenominator& denominator, const DenominatorOp
     if (may_be_trusted<T>(job.sequence.length, options.leaky_hmm_coefficient, job.out))
       chosen.push_back(&job);
   }
-  const TileGraph<T>& graph = denominator.tiled<T>();
+  if (chosen.empty()) return;
+  const TileGraph<T>& graph = tile_graph<T>(denominator);
+  worker.skip_lap();  // building the layout belongs to no phase
   for (std::span<DenominatorJob* const> rest = chosen; !rest.empty();) {
     TileMemory<T> memory = plan_memory(graph, rest, worker);
     memory.place_at(worker.scratch.tile.reserve(memory.bytes()));
