@@ -55,6 +55,42 @@ def chain_like(rng, states, pdfs, fan_out=4):
     return Graph(arcs, {s: rng.uniform(1, 3) for s in range(0, states, 3)})
 
 
+def backoff_bigram(rng, tokens, pairs):
+    """CTC over an interpolated bigram with Zipf's law. Token k has the pdf k, and the blank has 0."""
+    unigram = 1 / np.arange(1, tokens + 1)
+    unigram /= unigram.sum()
+    drawn = rng.choice(tokens, (4 * pairs, 2), p=unigram) @ [tokens, 1]
+    before, after = np.divmod(rng.permutation(np.unique(drawn))[:pairs], tokens)
+    kept = rng.uniform(0.1, 1, len(before))
+    totals = np.bincount(before, kept, tokens)
+    backoff = np.where(totals > 0, rng.uniform(0.1, 0.6, tokens), 1)
+    kept *= (1 - backoff[before]) / totals[before]
+    repeat = backoff * unigram + np.bincount(before, kept * (before == after), tokens)
+
+    h = np.arange(tokens)
+    after_blank, on_token, hub = h, tokens + h, 2 * tokens
+    kinds = [
+        (on_token, on_token, h + 2, 1 - repeat),
+        (on_token, after_blank, 0, 1),
+        (after_blank, after_blank, 1, 1),
+        (before, tokens + after, after + 2, kept),
+        (after_blank, hub, 0, backoff),
+        (hub, on_token, h + 2, unigram),
+    ]
+    arcs = np.concatenate([np.column_stack(np.broadcast_arrays(*kind)) for kind in kinds])
+    arcs[:, 3] = -np.log(arcs[:, 3])
+    return Graph(arcs, dict.fromkeys(range(tokens), 0.0))
+
+
+def spoken_tokens(rng, batch, frames, pdfs):
+    """Log-probabilities as a trained CTC model's: mostly blanks, with a token on one frame in four."""
+    logits = outputs(rng, batch, frames, pdfs, scale=3)
+    shape = batch, frames, 1
+    peaks = rng.integers(pdfs, size=shape) * (rng.random(shape) < 0.25)
+    np.put_along_axis(logits, peaks, rng.uniform(12, 35, shape), axis=2)
+    return logits - np.log(np.exp(logits).sum(2, keepdims=True))
+
+
 def outputs(rng, *shape, scale=2.0):
     return (scale * rng.standard_normal(shape)).astype(np.float32)
 

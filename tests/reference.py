@@ -1,11 +1,11 @@
 """The mathematics in float64 NumPy and by path enumeration. Shares no code with the product."""
 
+import copy
 import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 
 @dataclass
@@ -40,10 +40,35 @@ def log(values):
         return np.log(values)
 
 
+def logsumexp(logs):
+    """SciPy's takes ten times as long on a short array."""
+    peak = logs.max()
+    return peak if peak == -np.inf else peak + math.log(np.exp(logs - peak).sum())
+
+
 def scatter_logsumexp(logs, index, size):
     peaks = np.full(size, -1e300)
     np.maximum.at(peaks, index, logs)
     return peaks + log(np.bincount(index, np.exp(logs - peaks[index]), size))
+
+
+def without_epsilons(graph):
+    """The same graph with one arc for each path of epsilons and the labelled arc that ends it."""
+    is_epsilon = graph.pdf < 0
+    step = np.full((graph.size, graph.size), -np.inf)
+    np.logaddexp.at(
+        step, (graph.src[is_epsilon], graph.dst[is_epsilon]), graph.log_weight[is_epsilon]
+    )
+    for via in np.unique(graph.dst[is_epsilon]):  # Floyd and Warshall's closure
+        rows = np.flatnonzero(step[:, via] > -np.inf)
+        step[rows] = np.logaddexp(step[rows], step[rows, via, None] + step[via])
+    np.fill_diagonal(step, 0)
+    src, arc = np.nonzero((step[:, graph.src] > -np.inf) & ~is_epsilon)
+    dense = copy.copy(graph)
+    dense.src, dense.dst, dense.pdf = src, graph.dst[arc], graph.pdf[arc]
+    dense.log_weight = step[src, graph.src[arc]] + graph.log_weight[arc]
+    dense.log_final = np.logaddexp.reduce(step + graph.log_final, axis=1)
+    return dense
 
 
 def initial_probs(graph):

@@ -21,13 +21,14 @@ class DenominatorGraph(PicklesAsArguments):
     It is immutable, safe to share between threads, and can be pickled.
 
     Args:
-        fst_like: Anything that `Fst.read` takes. Its labels are pdf-id + 1.
+        fst_like: Anything that `Fst.read` takes. Its labels are pdf-id + 1. Epsilon arcs (label 0)
+            take no frame, and the graph means what it would with them removed.
         boundary: With "chunk", as in Kaldi, paths start from `initial_probs` and end anywhere.
             With "utterance", as in PyChain and k2, they go from the start state to a final state.
 
     Raises:
         FormatError: The file is damaged, or is not an FST.
-        ValueError: The graph is empty or has epsilon arcs, or `boundary` is unknown.
+        ValueError: The graph is empty, its epsilon arcs form a cycle, or `boundary` is unknown.
 
     Warns:
         ChainWarning: `boundary` is "chunk", and the graph looks like a `normalization.fst`.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -18,13 +19,15 @@ enum class Status : int32_t { kOk, kNonFiniteInput, kNoPath, kInvalidGraph };
 inline constexpr float kOutputLimit = 30;
 // What a frame of a failed sequence adds to tot_like, as in Kaldi.
 inline constexpr double kFailedLogprobPerFrame = -10;
+// The beam of an exact alignment.
+inline constexpr double kNoBeam = std::numeric_limits<double>::infinity();
 
 struct ChainOptions {
   double l2_regularize = 0;
   double leaky_hmm_coefficient = 1e-5;
   double out_of_range_regularize = 0.01;
   double boost = 0;           // the denominator sees y - boost * numerator posteriors
-  bool clamp_outputs = true;  // false: no clamp, and no out-of-range penalty
+  bool clamp_outputs = true;  // false: no out-of-range penalty, and -inf is a probability of 0
 };
 
 // The options that the denominator needs when it is computed alone.
@@ -66,15 +69,19 @@ ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
 std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
                                                         const NnetOutput& nnet_output,
                                                         std::span<const int32_t> lengths,
-                                                        double leaky_hmm_coefficient,
-                                                        const DerivView& posteriors = {},
-                                                        const Execution& execution = {});
-std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
-                                                        const NnetOutput& nnet_output,
-                                                        std::span<const int32_t> lengths,
                                                         const DenominatorOptions& options,
                                                         const DerivView& posteriors = {},
                                                         const Execution& execution = {});
+// The same with the clamp, given only the leak.
+inline std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
+                                                               const NnetOutput& nnet_output,
+                                                               std::span<const int32_t> lengths,
+                                                               double leak,
+                                                               const DerivView& posteriors = {},
+                                                               const Execution& execution = {}) {
+  return denominator_forward_backward(denominator, nnet_output, lengths, DenominatorOptions{leak},
+                                      posteriors, execution);
+}
 
 // Scores each sequence under its numerator alone, without the supervision's weights.
 std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& supervision,
@@ -84,11 +91,11 @@ std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& sup
 
 // Finds the best path through each numerator. `pdfs`, [batch][frames], gets the path's pdf on each
 // frame, and -1 in padding and where there is no path.
+//
+// With a beam, paths that fall that far behind a frame's best may be dropped. If none is left, the
+// search starts again with a wider beam.
 std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
-                                 std::span<int32_t> pdfs, const Execution& execution = {});
-// The same with a beam: paths that fall this far behind a frame's best may be dropped. If that
-// leaves no path, the search starts again with a wider beam.
-std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
-                                 std::span<int32_t> pdfs, const Execution& execution, double beam);
+                                 std::span<int32_t> pdfs, const Execution& execution = {},
+                                 double beam = kNoBeam);
 
 }  // namespace chaincore

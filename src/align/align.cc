@@ -46,9 +46,4 @@ std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetO
   return scores;
 }
 
-std::vector<SequenceScore> align(const SupervisionView& supervision, const NnetOutput& nnet_output,
-                                 std::span<int32_t> pdfs, const Execution& execution) {
-  return align(supervision, nnet_output, pdfs, execution, kNoBeam);
-}
-
 }  // namespace chaincore

@@ -7,6 +7,7 @@
 #include "align/kept_rows.h"
 #include "align/path_bound.h"
 #include "cpu/passes/alive_states.h"
+#include "scaling/outputs.h"
 
 namespace chaincore {
 namespace {
@@ -189,10 +190,10 @@ std::optional<PathGraph> make_path_graph(const SupervisionView& supervision, int
 SequenceScore find_best_path(const SupervisionView& supervision, const Sequence& sequence,
                              const float* extra_column, double beam, int32_t* arcs,
                              Worker& worker) {
-  const bool is_extra_finite =
+  const bool is_extra_usable =
       !extra_column || std::all_of(extra_column, extra_column + sequence.length,
-                                   [](float y) { return std::isfinite(y); });
-  if (!is_extra_finite || !is_finite(worker.kernels, sequence)) {
+                                   [](float y) { return is_usable(y, /*clamp_outputs=*/false); });
+  if (!is_extra_usable || !has_usable_outputs(worker.kernels, sequence)) {
     return failed_score(Status::kNonFiniteInput);
   }
   const std::optional<PathGraph> graph = make_path_graph(supervision, sequence.index);

@@ -1,15 +1,12 @@
 // Viterbi at any length, in bounded memory. docs/algorithm.md describes the method.
 #pragma once
 
-#include <limits>
 #include <span>
 
 #include "cpu/passes/sequence.h"
 #include "cpu/threads/workers.h"
 
 namespace chaincore {
-
-inline constexpr double kNoBeam = std::numeric_limits<double>::infinity();
 
 // On success, `arcs`, [length], gets the best path: the place of each frame's arc among those of
 // the sequence. `extra_column`, [length] or null, is read by the pdf after the outputs' last.

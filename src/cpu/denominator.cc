@@ -14,26 +14,27 @@ SequenceScore redo_exactly(const CompiledDenominator& denominator,
                            const DenominatorOptions& options, const DenominatorJob& job,
                            Worker& worker) {
   const int64_t num_pdfs = job.sequence.num_pdfs();
-  std::vector<float> clamped(num_pdfs), posteriors(num_pdfs + kMostLanes);
-  std::vector<double> sums(num_pdfs);
+  std::vector<float> posteriors(num_pdfs + kMostLanes);
+  std::vector<double> seen(num_pdfs), sums(num_pdfs);
 
-  const auto rows = [&](int32_t t) -> const float* {
-    const float* y = job.seen_row(t, clamped.data());
-    if (!options.clamp_outputs) return y;
-    std::transform(y, y + num_pdfs, clamped.begin(),
-                   [](float value) { return std::clamp(value, -kOutputLimit, kOutputLimit); });
-    return clamped.data();
+  const auto rows = [&](int32_t t) -> const double* {
+    std::copy_n(job.sequence.y(t), num_pdfs, seen.begin());
+    job.for_each_boosted(t, [&](int32_t pdf, double y) { seen[pdf] = y; });
+    if (options.clamp_outputs) {
+      for (double& y : seen) y = std::clamp<double>(y, -kOutputLimit, kOutputLimit);
+    }
+    return seen.data();
   };
   const auto write_row = [&](int32_t t, std::span<const int32_t> pdfs, const double* by_arc) {
     for (size_t a = 0; a < pdfs.size(); ++a) sums[pdfs[a]] += by_arc[a];
     for (int64_t p = 0; p < num_pdfs; ++p)
       posteriors[p] = static_cast<float>(std::exchange(sums[p], 0));
-    const OutputRow<float> row = job.output_row(t, 1.0f, job.squares.excess > 0);
+    const OutputRow<float> row = job.output_row(t, 1.0f, job.squares.has_outliers);
     worker.kernels.tile<float>(1).store_posteriors(posteriors.data(), num_pdfs, &row);
   };
 
   ExactPass pass({denominator.exact, denominator.log_start, denominator.log_init,
-                  options.leaky_hmm_coefficient},
+                  options.leaky_hmm_coefficient, denominator.junctions.feeds},
                  job.sequence.length, rows, worker);
   const double logprob = pass.run(job.out ? ExactPass::PosteriorSink(write_row) : nullptr);
   worker.lap(Phase::kExactRedo);
@@ -58,7 +59,8 @@ void score_denominator(const CompiledDenominator& denominator, const Denominator
   try_scaled_pass<double>(denominator, options, jobs, worker);
   worker.share(std::ssize(jobs), [&](int64_t lane, Worker& own) {
     DenominatorJob& job = jobs[lane];
-    while (job.squared_frames < job.sequence.length) job.add_next_squares(own.kernels);
+    while (job.squared_frames < job.sequence.length)
+      job.add_next_squares(own.kernels, options.clamp_outputs);
     fail_non_finite(job);
     if (!job.is_scored) job.score = redo_exactly(denominator, options, job, own);
   });

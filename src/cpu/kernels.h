@@ -25,10 +25,13 @@ inline constexpr int kWidestTile = kMostLanes * sizeof(float) / sizeof(T);
 template <class T>
 struct alignas(64) PerLane : std::array<T, kMostLanes> {};
 
-// Sums over a row of outputs. They are not finite if any output is not.
+// Sums over rows of outputs. They are not finite if any output is unusable (see scaling/outputs.h).
 struct RowSquares {
   double outputs = 0;  // |y|^2
-  double excess = 0;   // |y - clamp(y)|^2
+  double excess = 0;   // |y - clamp(y)|^2, or 0 without the clamp
+  // Whether any output is beyond the limit or, without the clamp, is -inf. Such an output changes
+  // its own derivative.
+  bool has_outliers = false;
 };
 
 // x = scale * exp(clamp(y - shift, lowest, kOutputLimit)). Entry i of an array is that of lane
@@ -43,11 +46,11 @@ struct EmissionFrame {
 };
 
 // out = posterior_factor * (inverse_total * max(posterior, 0))
-//     + output_factor * y + excess_factor * (y - clamp(y))
+//     + output_factor * y + excess_factor * (y - clamp(y)), or 0 where y is -inf
 template <class T>
 struct OutputRow {
   float* out;      // null: the lane has no such row
-  const float* y;  // null if output_factor and excess_factor add nothing
+  const float* y;  // null if it cannot change `out`
   // 1 / the sum of the frame's posteriors. It is kept apart from posterior_factor, since their
   // product could underflow.
   T inverse_total;
@@ -87,10 +90,11 @@ struct PosteriorFrame {
 // A frame that the forward pass has been through, as the backward pass finds it.
 template <class T>
 struct KeptFrame {
-  const T *alpha, *next_alpha;  // [states]
-  const T* leak_mass;           // [1]
-  const T* x;                   // [pdfs], rescaled for beta
-  const T* to_alpha_scale;      // [1]: the factor that makes it rescaled for alpha
+  T* alpha;                 // [states], with room for the junctions if strays leave any
+  const T* next_alpha;      // [states]
+  const T* leak_mass;       // [1]
+  const T* x;               // [pdfs], rescaled for beta
+  const T* to_alpha_scale;  // [1]: the factor that makes it rescaled for alpha
   T floor;
 };
 
@@ -131,7 +135,7 @@ struct Kernels {
   int vector_lanes;  // floats in a register
   // By width, as in kTileWidths.
   std::tuple<std::array<TileKernels<float>, 4>, std::array<TileKernels<double>, 3>> tiles;
-  RowSquares (*sum_squares)(const float* y, int64_t count);
+  RowSquares (*sum_squares)(const float* y, int64_t count, bool clamp_outputs);
   float (*largest_output)(const float* y, int64_t count);
   // No value may be above 0.
   void (*exp_in_place)(double* values, int64_t count);

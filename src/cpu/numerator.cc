@@ -24,9 +24,8 @@ class PosteriorCollector {
 
   void operator()(int32_t, std::span<const int32_t> pdfs, const double* arc_posteriors) {
     for (size_t a = 0; a < pdfs.size(); ++a) sums_[pdfs[a]] += arc_posteriors[a];
-    posteriors_.add_frame(
-        pdfs.size() < used_pdfs_.size() ? pdfs : std::span(used_pdfs_),
-        [&](int32_t pdf) { return static_cast<float>(std::exchange(sums_[pdf], 0)); });
+    posteriors_.add_frame(pdfs.size() < used_pdfs_.size() ? pdfs : std::span(used_pdfs_),
+                          [&](int32_t pdf) { return std::exchange(sums_[pdf], 0); });
   }
 
  private:

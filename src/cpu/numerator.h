@@ -5,7 +5,7 @@
 
 namespace chaincore {
 
-// `posteriors` is optional. The caller must check that the outputs are finite.
+// `posteriors` is optional. The caller must check that the outputs are usable.
 SequenceScore score_numerator(const SupervisionView& supervision, const Sequence& sequence,
                               SparsePosteriors* posteriors, Worker& worker);
 

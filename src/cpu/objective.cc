@@ -46,7 +46,7 @@ struct ChainCall {
             .posterior_factor = -weight,
             .output_factor = static_cast<float>(-weight * options.l2_regularize),
             .excess_factor = static_cast<float>(-weight * out_of_range_factor(options)),
-            .boost = static_cast<float>(options.boost)};
+            .boost = options.boost};
   }
 
   void score_tile(const Tile& tile, std::span<SequenceObjective> results, Worker& worker) const {
@@ -107,17 +107,6 @@ ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
 std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
                                                         const NnetOutput& nnet_output,
                                                         std::span<const int32_t> lengths,
-                                                        double leaky_hmm_coefficient,
-                                                        const DerivView& posteriors,
-                                                        const Execution& execution) {
-  return denominator_forward_backward(denominator, nnet_output, lengths,
-                                      DenominatorOptions{leaky_hmm_coefficient}, posteriors,
-                                      execution);
-}
-
-std::vector<SequenceScore> denominator_forward_backward(const DenominatorGraph& denominator,
-                                                        const NnetOutput& nnet_output,
-                                                        std::span<const int32_t> lengths,
                                                         const DenominatorOptions& options,
                                                         const DerivView& posteriors,
                                                         const Execution& execution) {
@@ -158,7 +147,7 @@ std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& sup
     const Sequence sequence{&nnet_output, b, supervision.lengths[b]};
     SparsePosteriors& sparse = worker.scratch.numerators.front();
     scores[b] =
-        is_finite(worker.kernels, sequence)
+        has_usable_outputs(worker.kernels, sequence)
             ? score_numerator(supervision, sequence, posteriors.data ? &sparse : nullptr, worker)
             : failed_score(Status::kNonFiniteInput);
     clear_frames(posteriors, b, 0);

@@ -8,6 +8,7 @@
 #include "graph/built_once.h"
 #include "graph/extremes.h"
 #include "graph/grouped_graph.h"
+#include "graph/junctions.h"
 #include "graph/log_graph.h"
 
 namespace chaincore {
@@ -23,6 +24,7 @@ struct CompiledDenominator {
 
   // For the exact pass. The graph's final weights follow the boundary.
   LogGraph exact;
+  Junctions junctions;
   std::vector<double> log_init, log_start;
 
   // For the scaled passes.

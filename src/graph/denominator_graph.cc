@@ -14,10 +14,6 @@ int32_t check_denominator(const FstView& fst) {
   if (fst.start < 0) fail("the denominator graph is empty: it has no start state");
   int32_t largest = 0;
   for (const Arc& arc : fst.arcs) {
-    if (arc.label == 0) {
-      fail("state ", arc.src, " of the denominator graph has an epsilon arc (label 0); labels ",
-           "must be pdf-id + 1, so add 1 to pdf-ids, or remove epsilons with fstrmepsilon");
-    }
     if (arc.label > kMaxPdfs) {
       fail("state ", arc.src, " of the denominator graph has the label ", arc.label,
            "; the limit is ", kMaxPdfs);
@@ -28,20 +24,18 @@ int32_t check_denominator(const FstView& fst) {
 }
 
 // Returns the states' start weights under the boundary, and sets the exact graph's to match. For
-// chunks, it also makes every state final.
-StateWeights apply_boundary(CompiledDenominator& compiled) {
+// chunks, it also makes every plain state final.
+StateWeights apply_boundary(CompiledDenominator& compiled, const std::vector<double>& init) {
   LogGraph& graph = compiled.exact;
   const bool is_chunk = compiled.boundary == Boundary::kChunk;
   if (is_chunk) {
-    std::ranges::fill(graph.log_final, 0);
+    std::fill_n(graph.log_final.begin(), compiled.junctions.first(), 0);
     std::ranges::fill(graph.frames_to_final, 0);
   }
-  StateWeights weights;
+  StateWeights weights{init, {}};
   for (int32_t state = 0; state < graph.num_states(); ++state) {
-    const double init = compiled.initial_probs[graph.original_state[state]];
-    weights.init.push_back(init);
-    weights.start.push_back(is_chunk ? init : state == 0);
-    compiled.log_init.push_back(std::log(init));
+    weights.start.push_back(is_chunk ? init[state] : state == 0);
+    compiled.log_init.push_back(std::log(init[state]));
     compiled.log_start.push_back(std::log(weights.start.back()));
   }
   return weights;
@@ -55,11 +49,18 @@ DenominatorGraph::DenominatorGraph(const FstView& fst, Boundary boundary) {
   compiled->num_arcs = static_cast<int32_t>(fst.arcs.size());
   compiled->boundary = boundary;
   compiled->exact = make_log_graph(fst);
+  compiled->junctions = take_junctions(compiled->exact);
   if (compiled->exact.num_arcs() == 0) {
-    fail("the denominator graph is empty: no arc leaves its start state, ", fst.start);
+    fail("the denominator graph is empty: no arc with a pdf can be reached from its start state, ",
+         fst.start);
   }
-  compiled->initial_probs = chaincore::initial_probs(fst);
-  compiled->grouped = group_arcs(compiled->exact, apply_boundary(*compiled));
+  const std::vector<double> init = chaincore::initial_probs(compiled->exact, compiled->junctions);
+  compiled->initial_probs.resize(fst.num_states());
+  for (int32_t state = 0; state < compiled->junctions.first(); ++state) {
+    compiled->initial_probs[compiled->exact.original_state[state]] = init[state];
+  }
+  const StateWeights weights = apply_boundary(*compiled, init);
+  compiled->grouped = group_arcs(compiled->exact, compiled->junctions, weights);
   compiled->extremes = find_extremes(compiled->grouped);
   compiled_ = std::move(compiled);
 }

@@ -6,6 +6,7 @@
 
 namespace chaincore {
 
+// A path of feeds and the arc that follows it count as one arc here.
 struct Extremes {
   double lowest_weight;              // of any arc, and at most 1
   double lowest_start, lowest_init;  // of those above 0
@@ -15,6 +16,8 @@ struct Extremes {
   double most_weight_into;           // the largest sum of weights into one state
   double all_products;               // the products in a frame; each counts as 1 + its weight
   double log_final_scale;
+  int32_t longest_path;  // the most feeds and arcs that a path takes in one frame
+  int32_t roundings;     // the most of those whose weights or sums are rounded
 };
 
 Extremes find_extremes(const GroupedGraph& graph);

@@ -26,8 +26,8 @@ int32_t commonest(std::vector<int32_t>& pdfs) {
 }
 
 // Divides the arcs that enter `dst` into a self-loop, those with the commonest pdf, and strays.
-void group_state(const LogGraph& graph, const StateWeights& weights, int32_t dst,
-                 std::span<const int32_t> arcs, GroupedGraph& grouped) {
+void group_state(const LogGraph& graph, int32_t dst, std::span<const int32_t> arcs,
+                 GroupedGraph& grouped) {
   const auto weight = [&](int32_t arc) { return raised(std::exp(graph.log_weight[arc])); };
   std::vector<int32_t> pdfs;
   for (const int32_t arc : arcs) pdfs.push_back(graph.pdf[arc]);
@@ -53,26 +53,47 @@ void group_state(const LogGraph& graph, const StateWeights& weights, int32_t dst
   }
   for (const auto& [src, sum] : entering) {
     grouped.entering.push_back({src, dst, state.enter_pdf, raised(sum)});
-    state.entered_init += raised(sum) * as_weight<double>(weights.init[src]);
+    state.entered_init += raised(sum) * as_weight<double>(grouped.init(src));
   }
-  state.init = weights.init[dst];
-  state.start_weight = weights.start[dst];
-  state.final_weight = std::exp(graph.log_final[dst] - grouped.log_final_scale);
+}
+
+void add_states(std::span<const double> log_final, const StateWeights& weights,
+                GroupedGraph& grouped) {
+  const auto [lowest_final, highest_final] = std::ranges::minmax(log_final);
+  const bool can_end = highest_final > kLogZero;
+  grouped.log_final_scale = can_end ? highest_final : 0;
+  grouped.ends_anywhere = can_end && lowest_final == highest_final;
+  for (size_t j = 0; j < log_final.size(); ++j) {
+    GroupedGraph::State& state = grouped.states.emplace_back();
+    state.init = weights.init[j];
+    state.start_weight = weights.start[j];
+    state.final_weight = std::exp(log_final[j] - grouped.log_final_scale);
+  }
+}
+
+void add_junctions(const Junctions& junctions, GroupedGraph& grouped) {
+  grouped.first_of_level = junctions.first_of_level;
+  grouped.junctions.resize(junctions.size());
+  for (const Junctions::Feed& feed : junctions.feeds) {
+    const double weight = raised(std::exp(feed.log_weight));
+    grouped.feeds.push_back({feed.src, feed.dst, -1, weight});
+    GroupedGraph::Junction& junction = grouped.junctions[feed.dst - junctions.first()];
+    junction.init += weight * as_weight<double>(grouped.init(feed.src));
+    junction.fed_weight += weight * grouped.fed_weight(feed.src);
+  }
 }
 
 }  // namespace
 
-GroupedGraph group_arcs(const LogGraph& graph, const StateWeights& weights) {
-  const Buckets arcs_into(graph.num_states(), graph.num_arcs(),
-                          [&](size_t arc) { return graph.dst[arc]; });
+GroupedGraph group_arcs(const LogGraph& graph, const Junctions& junctions,
+                        const StateWeights& weights) {
   GroupedGraph grouped{};
-  grouped.states.resize(graph.num_states());
-  const auto [lowest_final, highest_final] = std::ranges::minmax(graph.log_final);
-  const bool can_end = highest_final > kLogZero;
-  grouped.log_final_scale = can_end ? highest_final : 0;
-  grouped.ends_anywhere = can_end && lowest_final == highest_final;
-  for (int32_t state = 0; state < graph.num_states(); ++state) {
-    group_state(graph, weights, state, arcs_into[state], grouped);
+  add_states(std::span(graph.log_final).first(junctions.first()), weights, grouped);
+  add_junctions(junctions, grouped);
+  const Buckets arcs_into(grouped.num_states(), graph.num_arcs(),
+                          [&](size_t arc) { return graph.dst[arc]; });
+  for (int32_t state = 0; state < grouped.num_states(); ++state) {
+    group_state(graph, state, arcs_into[state], grouped);
   }
   return grouped;
 }

@@ -82,6 +82,11 @@ void renumber(int32_t start, std::span<const float> final_costs, size_t num_arcs
 
 }  // namespace
 
+double add_logs(double a, double b) {
+  const auto [lower, higher] = std::minmax(a, b);
+  return lower == kLogZero ? higher : higher + std::log1p(std::exp(lower - higher));
+}
+
 std::vector<int32_t> places_in_a_row(const LogGraph& graph) {
   std::vector<int32_t> waiting(graph.num_states()), order, places(graph.num_states());
   for (int32_t arc = 0; arc < graph.num_arcs(); ++arc) {

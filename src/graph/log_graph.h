@@ -13,6 +13,9 @@ namespace chaincore {
 inline constexpr double kLogZero = -std::numeric_limits<double>::infinity();
 inline constexpr int32_t kNever = std::numeric_limits<int32_t>::max();
 
+// ln(e^a + e^b)
+double add_logs(double a, double b);
+
 // The states begin to end - 1.
 struct Window {
   int32_t begin = 0, end = 0;

@@ -20,14 +20,20 @@ namespace chaincore {
 // overlap drifts by less than this.
 inline constexpr double kLargestUnderflowShare = 1e-6, kLargestDrift = 5e-5;
 // Rounding a weight to float32 makes the same error on every frame and in both passes, so no test
-// can find it. Over this many frames, that error cannot change the ratio of two paths by enough to
-// matter.
-inline constexpr int32_t kLongestInFloat32 = 1000;
+// can find it. A path may meet this many such errors before they could change the ratio of two
+// paths by enough to matter.
+inline constexpr int32_t kMostRoundingsInFloat32 = 1000;
+// With more roundings than this in one frame, even the log-probability could be too far off.
+inline constexpr int32_t kMostRoundingsAFrame = 4;
 
-// Whether a pass in T is worth running.
+// Whether a pass in T is worth running. `roundings` is that of the graph's Extremes.
 template <class T>
-constexpr bool may_be_trusted(int32_t length, double leak, bool with_posteriors) {
-  if (sizeof(T) < sizeof(double) && with_posteriors && length > kLongestInFloat32) return false;
+constexpr bool may_be_trusted(int32_t length, double leak, bool with_posteriors,
+                              int32_t roundings = 1) {
+  if (sizeof(T) < sizeof(double)) {
+    if (roundings > kMostRoundingsAFrame) return false;
+    if (with_posteriors && length > kMostRoundingsInFloat32 / roundings) return false;
+  }
   return length > 0 && (leak == 0 || leak >= Range<T>::kLowestLeak);
 }
 

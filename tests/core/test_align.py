@@ -120,6 +120,18 @@ def sup_arcs(sup):
     )
 
 
+@pytest.mark.parametrize("beam", [None, 1e6])
+@pytest.mark.parametrize("seed", range(5))
+def test_minus_infinity_is_a_probability_of_0(seed, beam):
+    graph, y = random_case(seed)
+    best, arcs = viterbi(graph, y)
+    is_masked = np.random.default_rng(seed).random(y.shape) < 0.5
+    is_masked[np.arange(len(y)), graph.pdf[arcs]] = False
+    result = cc.align(to_sup([graph]), np.where(is_masked, -np.inf, y)[None], beam=beam)
+    assert result.logprob[0] == pytest.approx(best, rel=1e-12)
+    assert result.pdfs[0].tolist() == graph.pdf[arcs].tolist()
+
+
 def test_a_beam_drops_a_path_that_starts_badly():
     two_ways = Graph([(0, 1, 1, 0), (1, 1, 1, 0), (0, 2, 2, 0), (2, 2, 2, 0)], {1: 0, 2: 0})
     y = np.array([[[0, -5], [-9, 0]]], np.float32)

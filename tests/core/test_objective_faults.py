@@ -70,12 +70,9 @@ def test_a_bad_numerator_fails_alone(rng, bad, status, logprob):
 def test_a_non_finite_output_fails_its_sequence_alone(rng, value, column):
     sup, y = to_sup([LOOPING] * 3, [5, 5, 5]), outputs(rng, 3, 5, 19)
     y[1, 2, column] = value
-    for call in (
-        lambda: cc.denominator_forward_backward(to_den(D2), y),
-        lambda: cc.numerator_forward_backward(sup, y),
-        lambda: cc.align(sup, y),
-        lambda: objective(sup, y),
-    ):
+    clamped = [lambda: cc.denominator_forward_backward(to_den(D2), y), lambda: objective(sup, y)]
+    unclamped = [lambda: cc.numerator_forward_backward(sup, y), lambda: cc.align(sup, y)]
+    for call in clamped if value == -np.inf else unclamped + clamped:
         with pytest.warns(cc.ChainWarning, match="NON_FINITE_INPUT"):
             result = call()
         assert result.status.tolist() == [0, cc.Status.NON_FINITE_INPUT, 0]

@@ -75,6 +75,24 @@ def test_two_paths_that_stay_level(frames, redone, cost):
     assert profile.redone_sequences == redone
 
 
+@pytest.mark.parametrize("clamp_outputs", [True, False])
+@pytest.mark.parametrize(("frames", "leak"), [(1000, 0), (3000, 0), (3000, 1e-200)])
+def test_boosted_outputs_are_not_rounded(frames, leak, clamp_outputs):
+    """The numerator takes the first path, and the boost brings it level with the second."""
+    y = np.float32([20.3, 20.2])
+    loops = Graph([(0, 1, 1, 0), (0, 2, 2, 0), (1, 1, 1, 0), (2, 2, 2, 0)], {1: 0, 2: 0})
+    opts = cc.ChainOptions(boost=0.1, leaky_hmm_coefficient=leak, clamp_outputs=clamp_outputs)
+    sup = to_sup([Graph([(0, 0, 1, 1)], {0: 0})])
+    result = cc.compute_chain_objf_and_deriv(
+        opts, to_den(loops, "utterance"), sup, steady(frames, y)[None]
+    )
+    paths = frames * (y - np.array([0.1, 0]))
+    total = np.logaddexp(*paths)
+    second = math.exp(paths[1] - total)
+    assert result.den_logprob[0] == pytest.approx(total, abs=1e-4 + 1e-6 * frames)
+    np.testing.assert_allclose(result.deriv[0], [[second, -second]] * frames, rtol=0, atol=1e-4)
+
+
 def with_rival(arcs):
     """From state 0, one path stays in state 1 on pdf 0. The other begins in state 2 of `arcs`."""
     arcs = [(0, 1, 1, 0), (1, 1, 1, 0), (0, 2, 2, 0), *arcs]

@@ -1,4 +1,4 @@
-"""With `clamp_outputs=False`, any finite outputs are exact."""
+"""With `clamp_outputs=False`, any finite outputs are exact, and -inf is a probability of 0."""
 
 import numpy as np
 import pytest
@@ -84,7 +84,55 @@ def test_a_confident_ctc_model_has_no_loss():
     np.testing.assert_allclose(free.deriv, 0, atol=1e-4)
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.filterwarnings("ignore::chaincore.ChainWarning")  # some sequences have no path
+@pytest.mark.parametrize("boundary", ["chunk", "utterance"])
+@pytest.mark.parametrize("leak", [0, 1e-200, 1e-30, 0.1])
+def test_minus_infinity_is_a_probability_of_0(rng, boundary, leak):
+    y = outputs(rng, 5, 9, 21)
+    y[0, :, 3] = y[1, 4] = y[2, 0, 1:] = -np.inf
+    y[3:][rng.random(y[3:].shape) < 0.6] = -np.inf
+    for graph in (graphs.chain_like(rng, 37, 21), graphs.random_labels(rng, 6, 20, 21)):
+        check(graph, y, leak, boundary)
+
+
+@pytest.mark.parametrize("l2", [0, 0.1])
+@pytest.mark.parametrize("leak", [0, 1e-200, 1e-30])
+def test_the_penalties_leave_minus_infinity_out(rng, l2, leak):
+    opts = cc.ChainOptions(
+        l2_regularize=l2, leaky_hmm_coefficient=leak, boost=0.1, clamp_outputs=False
+    )
+    graph = graphs.chain_like(rng, 30, 19)
+    numerators = [linear([3, 5], loops=True), linear([3, 5] * 4)]
+    y = outputs(rng, 2, 8, 19)
+    y[:, :, 1] = y[:, 6, 18] = y[0, 1, 4] = y[0, 6, 2] = -np.inf
+    with cc.Profile() as profile:
+        result = cc.compute_chain_objf_and_deriv(opts, to_den(graph), to_sup(numerators), y)
+    assert profile.redone_sequences == (2 if leak else 0)
+    finite = np.where(np.isinf(y), 0, y).astype(float)
+    assert result.tot_l2_term == pytest.approx(-0.5 * l2 * (finite**2).sum())
+    assert result.tot_out_of_range_term == 0
+    assert not result.deriv[np.isinf(y)].any()
+    for b, numerator in enumerate(numerators):
+        num, num_post = reference.numerator(numerator, y[b])
+        den, den_post = reference.denominator(graph, y[b] - 0.1 * num_post, leak, limit=np.inf)
+        assert (result.num_logprob[b], result.den_logprob[b]) == pytest.approx((num, den), abs=1e-4)
+        np.testing.assert_allclose(result.deriv[b], num_post - den_post - l2 * finite[b], atol=1e-5)
+
+
+def test_a_transcript_that_needs_minus_infinity_has_no_path(rng):
+    sup, y = to_sup([linear([1, 2], loops=True), linear([1, 3], loops=True)]), outputs(rng, 2, 6, 3)
+    y[:, :, 1] = -np.inf
+    opts, den = cc.ChainOptions(clamp_outputs=False), to_den(graphs.chain_like(rng, 20, 3))
+    for call in (
+        lambda: cc.numerator_forward_backward(sup, y),
+        lambda: cc.align(sup, y),
+        lambda: cc.compute_chain_objf_and_deriv(opts, den, sup, y),
+    ):
+        with pytest.warns(cc.ChainWarning, match="NO_PATH"):
+            assert call().status.tolist() == [cc.Status.NO_PATH, cc.Status.OK]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_non_finite_output_still_fails_alone(rng, value):
     y = outputs(rng, 3, 5, 2)
     y[1, 2, 0] = value

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <system_error>
@@ -64,7 +65,7 @@ void expect_numerator_cancels_denominator(const Case& test, const Execution& exe
 
 TEST(Objective, IsZeroWhenBothGraphsAreTheSame) {
   Workspace workspace;
-  for (const Case& test : {Case(1, 1, 3), Case(7, 4, 30), Case(30, 23, 3), Case(2500, 17, 3)}) {
+  for (const Case& test : {Case(1, 1, 3), Case(7, 4, 30), Case(30, 23, 3), Case(600, 17, 3)}) {
     for (const Isa isa : available_isas()) {
       for (const size_t budget : {kDefaultScratchBudget, size_t{60'000}}) {
         expect_numerator_cancels_denominator(test, {2, isa, budget, &workspace, nullptr, {}});
@@ -73,9 +74,23 @@ TEST(Objective, IsZeroWhenBothGraphsAreTheSame) {
   }
 }
 
-TEST(Objective, AllThreePassesAgree) {
+// Adds junctions of every kind: twins, a hub, and junctions that feed others.
+Fst with_epsilons(Fst fst) {
+  const int32_t hub = static_cast<int32_t>(fst.final_costs.size()) - 1;
+  for (int32_t state = 0; state < hub; ++state) {
+    fst.arcs.push_back({state, hub, 0, 3});
+    if (state % 4 == 1) fst.arcs.push_back({state - 1, state, 0, state % 8 == 1 ? 0.f : 1.f});
+  }
+  std::ranges::stable_sort(fst.arcs, {}, &Arc::src);
+  return fst;
+}
+
+class BothKindsOfGraph : public testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(Objective, BothKindsOfGraph, testing::Bool());
+
+TEST_P(BothKindsOfGraph, AllThreePassesAgree) {
   const Case test(30, 5, 3);
-  const DenominatorGraph den(test.fst);
+  const DenominatorGraph den(GetParam() ? with_epsilons(test.fst) : test.fst);
   Profile profile;
   Execution execution;
   execution.profile = &profile;

@@ -204,8 +204,8 @@ def test_from_arcs_takes_rows_and_arrays():
 
 
 def test_unusable_denominators():
-    with pytest.raises(ValueError, match=r"state 2 .* epsilon .* fstrmepsilon"):
-        cc.DenominatorGraph(cc.Fst.from_arcs([*ARCS, (2, 0, 0, 0)], FINALS))
+    with pytest.raises(ValueError, match=r"state 2 .* cycle of epsilon arcs"):
+        cc.DenominatorGraph(cc.Fst.from_arcs([*ARCS, (2, 2, 0, 0)], FINALS))
     for finals in ({}, {0: 0}):
         with pytest.raises(ValueError, match="empty"):
             cc.DenominatorGraph(cc.Fst.from_arcs([], finals))

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <type_traits>
 
 #include "scaling/range.h"
 
@@ -33,44 +32,71 @@ class Spreader {
   std::vector<int32_t>& aliases_;
 };
 
+template <class T>
+BlockMatrix<T> with_weights_in(const BlockMatrix<double>& matrix) {
+  BlockMatrix<T> result{matrix.rows, matrix.first_column, matrix.block_sizes, {}};
+  result.columns.reserve(matrix.columns.size());
+  for (const auto& column : matrix.columns) {
+    auto& rounded = result.columns.emplace_back();
+    std::ranges::transform(column.weights, rounded.weights, as_weight<T>);
+    rounded.index = column.index;
+  }
+  return result;
+}
+
+template <class T>
 class TileGraphBuilder {
  public:
-  TileGraphBuilder(const GroupedGraph& grouped, TileGraph<double>& graph)
-      : grouped_(grouped),
-        graph_(graph),
-        numbers_(graph.num_states),
-        spread_pdf_(graph.num_pdfs, graph.pdf_aliases) {}
-
-  void add_matrix() {
-    std::vector<MatrixEntry> entries;
-    for (const auto& arc : grouped_.entering) entries.push_back({arc.dst, arc.src, arc.weight});
-    graph_.twins = merge_twins(graph_.num_states, entries);
-    graph_.entering = make_block_matrix(graph_.num_states, num_columns(), entries);
-    for (int32_t number = 0; const int32_t row : graph_.entering.rows) numbers_[row] = number++;
-    for (auto& column : graph_.entering.columns) {
-      if (column.index < graph_.num_states) column.index = numbers_[column.index];
-    }
-    for (Twins& twins : graph_.twins) twins = {numbers_[twins.one], numbers_[twins.other]};
+  TileGraphBuilder(const GroupedGraph& grouped, int32_t num_pdfs)
+      : grouped_(grouped), spread_pdf_(num_pdfs, graph_.pdf_aliases) {
+    graph_.num_states = (grouped.num_states() + kBlockRows - 1) / kBlockRows * kBlockRows;
+    graph_.num_pdfs = num_pdfs;
+    graph_.ends_anywhere = grouped.ends_anywhere;
   }
 
-  // Turns the matrix's columns into slots.
-  void add_slots() {
-    BlockMatrix<double>& matrix = graph_.entering;
-    const Spares spares = assign_spares(matrix, num_columns());
-    graph_.first_second_sum = spares.end_slot;
-    graph_.settling = plan_settling(matrix, num_columns(), spares);
-    for (int32_t j = 0; j < graph_.num_states; ++j) graph_.states[j].spare = spares.of_state[j];
-    for (int64_t b = 0; b < matrix.num_blocks(); ++b) {
-      for (int32_t c = matrix.first_column[b]; c < matrix.first_column[b + 1]; ++c) {
-        matrix.columns[c].index = spares.slot(matrix.columns[c].index, b);
-      }
+  TileGraph<T> build() && {
+    add_matrix();
+    add_states();
+    add_spares();
+    add_strays();
+    graph_.entering = with_weights_in<T>(matrix_);
+    return std::move(graph_);
+  }
+
+ private:
+  using Arc = GroupedGraph::WeightedArc;
+
+  int32_t num_columns() const { return graph_.junctions.end_slot(); }
+
+  void add_matrix() {
+    JunctionPlan plan = plan_junctions(grouped_, graph_.num_states, Range<T>::kLowestWeight);
+    graph_.junctions = std::move(plan.junctions);
+    std::vector<MatrixEntry> entries;
+    for (const Arc& arc : grouped_.entering) {
+      entries.push_back({arc.dst, plan.slots[arc.src], arc.weight});
     }
+    for (const Twins twins : merge_twins(graph_.num_states, num_columns(), entries)) {
+      graph_.junctions.twins.push_back(twins);
+    }
+    matrix_ = make_block_matrix(graph_.num_states, num_columns(), entries);
+
+    // The states take the order of the matrix's rows, and the junctions stay where they are.
+    std::vector<int32_t> numbers(num_columns());
+    std::iota(numbers.begin(), numbers.end(), 0);
+    for (int32_t number = 0; const int32_t row : matrix_.rows) numbers[row] = number++;
+    for (auto& column : matrix_.columns) column.index = numbers[column.index];
+    renumber_states(graph_.junctions, numbers);
+    for (const int32_t slot : plan.slots) slots_.push_back(numbers[slot]);
   }
 
   void add_states() {
+    std::vector<double> entered_weights(graph_.num_states);
+    for (const Arc& arc : grouped_.entering) {
+      entered_weights[arc.dst] += arc.weight * grouped_.fed_weight(arc.src);
+    }
     const int32_t any_pdf = grouped_.states.front().enter_pdf;
     const GroupedGraph::State padding{any_pdf, any_pdf, 0, 0, 0, 0, 0};
-    for (const int32_t row : graph_.entering.rows) {
+    for (const int32_t row : matrix_.rows) {
       const auto& state = row < grouped_.num_states() ? grouped_.states[row] : padding;
       const int32_t enter_pdf = spread_pdf_(state.enter_pdf);
       const int32_t loop_pdf = state.loop_weight > 0 ? spread_pdf_(state.loop_pdf) : enter_pdf;
@@ -78,120 +104,67 @@ class TileGraphBuilder {
                                .loop_pdf = loop_pdf,
                                .spare = 0,
                                .is_entered_by_strays = false,
-                               .loop_weight = state.loop_weight,
-                               .init = as_weight<double>(state.init),
-                               .entered_init = as_weight<double>(state.entered_init),
-                               .entered_weight = 0});
-      graph_.start_weights.push_back(as_weight<double>(state.start_weight));
+                               .loop_weight = as_weight<T>(state.loop_weight),
+                               .init = as_weight<T>(state.init),
+                               .entered_init = as_weight<T>(state.entered_init),
+                               .entered_weight = as_weight<T>(entered_weights[row])});
+      graph_.start_weights.push_back(as_weight<T>(state.start_weight));
       graph_.final_weights.push_back(state.final_weight);
     }
-    for (const auto& arc : grouped_.entering) {
-      graph_.states[numbers_[arc.dst]].entered_weight += arc.weight;
+  }
+
+  // Points the matrix's columns at the spares of the states that have been overwritten by then.
+  void add_spares() {
+    const Spares spares = assign_spares(matrix_, num_columns());
+    graph_.first_second_sum = spares.end_slot;
+    graph_.settling = plan_settling(matrix_, num_columns(), spares);
+    for (int32_t j = 0; j < graph_.num_states; ++j) graph_.states[j].spare = spares.of_state[j];
+    for (int64_t b = 0; b < matrix_.num_blocks(); ++b) {
+      for (int32_t c = matrix_.first_column[b]; c < matrix_.first_column[b + 1]; ++c) {
+        matrix_.columns[c].index = spares.slot(matrix_.columns[c].index, b);
+      }
     }
   }
 
   void add_strays() {
-    std::vector<Arc> strays = grouped_.strays;
-    for (Arc& arc : strays) arc = {numbers_[arc.src], numbers_[arc.dst], arc.pdf, arc.weight};
-    graph_.strays_by_dst = in_runs(strays, &Arc::dst, &Arc::src);
-    graph_.strays_by_src = in_runs(strays, &Arc::src, &Arc::dst);
+    graph_.strays_by_dst = strays_in_runs(&Arc::dst, &Arc::src);
+    graph_.strays_by_src = strays_in_runs(&Arc::src, &Arc::dst);
     for (auto& arc : graph_.strays_by_dst.arcs) arc.pdf = spread_pdf_(arc.pdf);
-    for (const Arc& arc : strays) graph_.states[arc.dst].is_entered_by_strays = true;
+    for (const Arc& arc : grouped_.strays) {
+      graph_.states[slots_[arc.dst]].is_entered_by_strays = true;
+      graph_.strays_leave_junctions |= arc.src >= grouped_.num_states();
+    }
   }
 
- private:
-  using Arc = GroupedGraph::WeightedArc;
-
-  int32_t num_columns() const {
-    return graph_.num_states + static_cast<int32_t>(graph_.twins.size());
-  }
-
-  StrayRuns<double> in_runs(std::vector<Arc> arcs, int32_t Arc::* own, int32_t Arc::* other) const {
-    std::ranges::stable_sort(arcs, {}, own);
-    StrayRuns<double> strays;
+  StrayRuns<T> strays_in_runs(int32_t Arc::* own, int32_t Arc::* other) const {
+    std::vector<Arc> arcs = grouped_.strays;
+    std::ranges::stable_sort(arcs, {}, [&](const Arc& arc) { return slots_[arc.*own]; });
+    StrayRuns<T> strays;
     for (int32_t at = 0; const Arc& arc : arcs) {
-      if (at == 0 || strays.runs.back().state != arc.*own)
-        strays.runs.push_back({arc.*own, at, at});
-      strays.arcs.push_back({arc.*other, arc.pdf, arc.weight, graph_.states[arc.src].init});
+      if (at == 0 || strays.runs.back().state != slots_[arc.*own]) {
+        strays.runs.push_back({slots_[arc.*own], at, at, as_weight<T>(grouped_.init(arc.*own)),
+                               as_weight<T>(grouped_.fed_weight(arc.*own))});
+      }
+      strays.arcs.push_back({slots_[arc.*other], arc.pdf, as_weight<T>(arc.weight),
+                             as_weight<T>(grouped_.init(arc.src))});
       strays.runs.back().end = ++at;
     }
     return strays;
   }
 
   const GroupedGraph& grouped_;
-  TileGraph<double>& graph_;
-  std::vector<int32_t> numbers_;  // a state's number here, indexed by that in the GroupedGraph
+  TileGraph<T> graph_;
+  BlockMatrix<double> matrix_;
+  std::vector<int32_t> slots_;  // of each state and junction of the GroupedGraph
   Spreader spread_pdf_;
 };
-
-StrayRuns<float> in_float32(const StrayRuns<double>& strays) {
-  StrayRuns<float> result;
-  for (const auto& run : strays.runs) result.runs.push_back({run.state, run.begin, run.end});
-  for (const auto& arc : strays.arcs) {
-    result.arcs.push_back(
-        {arc.other_state, arc.pdf, as_weight<float>(arc.weight), as_weight<float>(arc.src_init)});
-  }
-  return result;
-}
-
-TileGraph<double> make_tile_graph(const GroupedGraph& grouped, int32_t num_pdfs) {
-  TileGraph<double> graph;
-  graph.num_states = (grouped.num_states() + kBlockRows - 1) / kBlockRows * kBlockRows;
-  graph.num_pdfs = num_pdfs;
-  graph.ends_anywhere = grouped.ends_anywhere;
-  TileGraphBuilder builder(grouped, graph);
-  builder.add_matrix();
-  builder.add_states();
-  builder.add_slots();
-  builder.add_strays();
-  return graph;
-}
-
-TileGraph<float> in_float32(const TileGraph<double>& graph) {
-  constexpr auto round = as_weight<float>;
-  TileGraph<float> result{.num_states = graph.num_states,
-                          .num_pdfs = graph.num_pdfs,
-                          .first_second_sum = graph.first_second_sum,
-                          .entering = {graph.entering.rows,
-                                       graph.entering.first_column,
-                                       graph.entering.block_sizes,
-                                       {}},
-                          .twins = graph.twins,
-                          .settling = graph.settling,
-                          .states = {},
-                          .strays_by_dst = in_float32(graph.strays_by_dst),
-                          .strays_by_src = in_float32(graph.strays_by_src),
-                          .pdf_aliases = graph.pdf_aliases,
-                          .start_weights = {},
-                          .final_weights = graph.final_weights,
-                          .ends_anywhere = graph.ends_anywhere};
-  result.entering.columns.reserve(graph.entering.columns.size());
-  for (const auto& column : graph.entering.columns) {
-    auto& rounded = result.entering.columns.emplace_back();
-    std::ranges::transform(column.weights, rounded.weights, round);
-    rounded.index = column.index;
-  }
-  for (const auto& state : graph.states) {
-    result.states.push_back({state.enter_pdf, state.loop_pdf, state.spare,
-                             state.is_entered_by_strays, round(state.loop_weight),
-                             round(state.init), round(state.entered_init),
-                             round(state.entered_weight)});
-  }
-  for (const double weight : graph.start_weights) result.start_weights.push_back(round(weight));
-  return result;
-}
 
 }  // namespace
 
 template <class T>
 const TileGraph<T>& tile_graph(const CompiledDenominator& denominator) {
   return std::get<BuiltOnce<TileGraph<T>>>(denominator.cpu_layouts).get([&] {
-    TileGraph<double> graph = make_tile_graph(denominator.grouped, denominator.num_pdfs);
-    if constexpr (std::is_same_v<T, float>) {
-      return in_float32(graph);
-    } else {
-      return graph;
-    }
+    return TileGraphBuilder<T>(denominator.grouped, denominator.num_pdfs).build();
   });
 }
 

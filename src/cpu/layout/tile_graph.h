@@ -7,7 +7,7 @@
 
 #include "cpu/layout/block_matrix.h"
 #include "cpu/layout/settling.h"
-#include "cpu/layout/twins.h"
+#include "cpu/layout/tile_junctions.h"
 #include "graph/compiled_denominator.h"
 
 namespace chaincore {
@@ -17,6 +17,7 @@ template <class T>
 struct StrayRuns {
   struct Run {
     int32_t state, begin, end;
+    T init, fed_weight;  // of that state or junction, as in the GroupedGraph
   };
   struct Arc {
     int32_t other_state, pdf;
@@ -32,20 +33,20 @@ struct TileState {
   int32_t enter_pdf, loop_pdf;
   uint32_t spare : 31, is_entered_by_strays : 1;
   T loop_weight, init;
-  T entered_init, entered_weight;  // over the entering arcs: the sums of w * init[src], and of w
+  T entered_init, entered_weight;  // sums over the entering arcs of w * init and w * fed_weight
 };
 
 // States are padded to whole blocks, and numbered in the order of the matrix's rows.
 //
-// A pass works in one array of slots: the states, each pair of twins, the spares, the second sums
+// A pass works in one array of slots: the states, the junctions, the spares, the second sums
 // of Settling, and each run of strays.
 template <class T>
 struct TileGraph {
   int32_t num_states, num_pdfs;
   int32_t first_second_sum;
-  // A row for each destination. A column's index is the slot of a source, or of a pair of twins.
+  // A row for each destination. A column's index is the slot of a state or a junction.
   BlockMatrix<T> entering;
-  std::vector<Twins> twins;
+  TileJunctions junctions;
   Settling settling;
   std::vector<TileState<T>> states;
   StrayRuns<T> strays_by_dst, strays_by_src;
@@ -55,6 +56,7 @@ struct TileGraph {
   std::vector<T> start_weights;
   std::vector<double> final_weights;
   bool ends_anywhere;
+  bool strays_leave_junctions = false;
 
   int64_t first_stray_sum() const { return first_second_sum + std::ssize(settling.columns); }
   int64_t num_slots() const {

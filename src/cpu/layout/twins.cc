@@ -35,7 +35,8 @@ std::vector<Twins> in_common(const std::vector<MatrixEntry>& entries, std::span<
 
 }  // namespace
 
-std::vector<Twins> merge_twins(int32_t num_columns, std::vector<MatrixEntry>& entries) {
+std::vector<Twins> merge_twins(int32_t num_states, int32_t num_columns,
+                               std::vector<MatrixEntry>& entries) {
   const Buckets in_column(num_columns, entries.size(), [&](size_t e) { return entries[e].column; });
   std::vector<Twins> twins;
   std::vector<bool> is_paired(num_columns);
@@ -43,7 +44,7 @@ std::vector<Twins> merge_twins(int32_t num_columns, std::vector<MatrixEntry>& en
   // most of those that the first one missed.
   for (const uint64_t seed : {0, 1 << 30}) {
     std::unordered_map<uint64_t, int32_t> waiting;
-    for (int32_t column = 0; column < num_columns; ++column) {
+    for (int32_t column = 0; column < num_states; ++column) {
       if (is_paired[column] || in_column[column].size() < kFewestInCommon) continue;
       uint64_t lowest = UINT64_MAX;
       for (const int32_t e : in_column[column]) lowest = std::min(lowest, hash(entries[e], seed));

@@ -89,8 +89,9 @@ ExactPass::Record ExactPass::record_of(const Frame& frame) const {
   const int32_t first_arc = graph_.first_arc[frame.from.begin];
   const int32_t num_arcs = graph_.first_arc[frame.from.end] - first_arc;
   double* leak_shares = worker_.scratch.tape.data() + frame.on_tape;
-  double* terms = leak_shares + leak_size_;
-  return {first_arc, num_arcs, leak_shares, terms, terms + num_arcs};
+  double* feed_shares = leak_shares + leak_size_;
+  double* terms = feed_shares + model_.feeds.size();
+  return {first_arc, num_arcs, leak_shares, feed_shares, terms, terms + num_arcs};
 }
 
 void ExactPass::save_checkpoint(int32_t t) {
@@ -128,33 +129,47 @@ void ExactPass::leak_forward(double* shares) {
   for (int32_t i = 0; i < size; ++i) from_leak[i] *= inverse_leaked_sums_[i];
 }
 
+void ExactPass::feed_junctions(double* shares) {
+  const std::span<const Junctions::Feed> feeds = model_.feeds;
+  for (size_t first = 0, end = 0; first < feeds.size(); first = end) {
+    const int32_t junction = feeds[first].dst;
+    for (; end < feeds.size() && feeds[end].dst == junction; ++end) {
+      shares[end] = alpha_[feeds[end].src] + feeds[end].log_weight;
+    }
+    alpha_[junction] = normalize_logs(worker_.kernels, {shares + first, shares + end});
+  }
+}
+
 void ExactPass::forward_frame(int32_t t) {
   worker_.poll();
   Frame& frame = frames_[t];
-  if (leak_size_ > 0) {
+  if (leak_size_ > 0 || !model_.feeds.empty()) {
     frame.from = frame.to = {0, graph_.num_states()};
   } else {
     frame.from = trim_window(graph_, window_before(t), alpha_.data(), length_ - t);
     frame.to = successors_of(graph_, frame.from);
   }
   frame.on_tape = tape_end_;
-  extend_tape(leak_size_ + graph_.first_arc[frame.from.end] - graph_.first_arc[frame.from.begin] +
-              frame.to.size());
-  const auto [first, num_arcs, leak_shares, terms, inverse_sums] = record_of(frame);
+  extend_tape(leak_size_ + model_.feeds.size() + graph_.first_arc[frame.from.end] -
+              graph_.first_arc[frame.from.begin] + frame.to.size());
+  const auto [first, num_arcs, leak_shares, feed_shares, terms, inverse_sums] = record_of(frame);
   if (leak_size_ > 0) leak_forward(leak_shares);
+  feed_junctions(feed_shares);
 
   // alpha[j] = largest[j] + ln(sum over the arcs into j of exp(log_term - largest[j]))
   const int32_t *src = graph_.src.data() + first, *dst = graph_.dst.data() + first;
   const int32_t* pdf = graph_.pdf.data() + first;
   const double* log_weight = graph_.log_weight.data() + first;
-  const float* y = rows_(t);
   double *alpha = alpha_.data(), *largest = largest_.data();
   double* log_terms = at_least(log_terms_, num_arcs);
   std::ranges::fill(within(largest_, frame.to), kLowestLog);
-  for (int32_t a = 0; a < num_arcs; ++a) {
-    log_terms[a] = alpha[src[a]] + (y[pdf[a]] + log_weight[a]);
-    largest[dst[a]] = std::max(largest[dst[a]], log_terms[a]);
-  }
+  const auto find_terms = [=, count = num_arcs](const auto* y) {
+    for (int32_t a = 0; a < count; ++a) {
+      log_terms[a] = alpha[src[a]] + (y[pdf[a]] + log_weight[a]);
+      largest[dst[a]] = std::max(largest[dst[a]], log_terms[a]);
+    }
+  };
+  std::visit(find_terms, rows_(t));
   for (int32_t a = 0; a < num_arcs; ++a) terms[a] = log_terms[a] - largest[dst[a]];
   worker_.kernels.exp_in_place(terms, num_arcs);
 
@@ -189,7 +204,7 @@ void ExactPass::leak_backward(const double* shares) {
 void ExactPass::backward_frame(int32_t t, const PosteriorSink& sink) {
   worker_.poll();
   const Frame& frame = frames_[t];
-  const auto [first, num_arcs, leak_shares, terms, inverse_sums] = record_of(frame);
+  const auto [first, num_arcs, leak_shares, feed_shares, terms, inverse_sums] = record_of(frame);
   const int32_t *src = graph_.src.data() + first, *dst = graph_.dst.data() + first;
   const int32_t first_state = frame.to.begin;
   const double* occupancy = occupancy_.data();
@@ -199,6 +214,9 @@ void ExactPass::backward_frame(int32_t t, const PosteriorSink& sink) {
   for (int32_t a = 0; a < num_arcs; ++a) {
     posteriors[a] = terms[a] * (occupancy[dst[a]] * inverse_sums[dst[a] - first_state]);
     earlier[src[a]] += posteriors[a];
+  }
+  for (size_t f = model_.feeds.size(); f-- > 0;) {
+    earlier[model_.feeds[f].src] += feed_shares[f] * earlier[model_.feeds[f].dst];
   }
   occupancy_.swap(earlier_occupancy_);
 

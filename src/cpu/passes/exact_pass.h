@@ -8,10 +8,11 @@
 
 #include <functional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "cpu/threads/workers.h"
-#include "graph/log_graph.h"
+#include "graph/junctions.h"
 
 namespace chaincore {
 
@@ -20,6 +21,7 @@ struct ExactModel {
   std::span<const double> log_start;  // of the first states; the rest start with nothing
   std::span<const double> log_init = {};
   double leak = 0;
+  std::span<const Junctions::Feed> feeds = {};
 };
 
 // Turns logs into shares that sum to 1, and returns the log of their sum.
@@ -27,7 +29,8 @@ double normalize_logs(const Kernels& kernels, std::span<double> logs);
 
 class ExactPass {
  public:
-  using RowSource = std::function<const float*(int32_t t)>;
+  // Gives frame t's outputs. A denominator's are doubles, since boosted ones must not be rounded.
+  using RowSource = std::function<std::variant<const float*, const double*>(int32_t t)>;
   // Gets the pdfs and posteriors of a frame's arcs; the last frame comes first.
   using PosteriorSink =
       std::function<void(int32_t t, std::span<const int32_t> pdfs, const double* posteriors)>;
@@ -47,6 +50,7 @@ class ExactPass {
   struct Record {
     int32_t first_arc, num_arcs;
     double* leak_shares;   // see leak_forward
+    double* feed_shares;   // [feeds]: each feed's part of its junction's alpha
     double* terms;         // [arcs]: each arc's part of its destination's alpha, over the largest
     double* inverse_sums;  // [states of `to`]: 1 / the sum of a state's terms
   };
@@ -63,6 +67,7 @@ class ExactPass {
   void replay_last_checkpoint(int32_t end);
 
   void leak_forward(double* shares);
+  void feed_junctions(double* shares);
   void forward_frame(int32_t t);
   double finish();
   void leak_backward(const double* shares);

@@ -25,7 +25,9 @@ class ScaledPass {
   }
 
  private:
-  // Alpha gives the scores. Beta is run only for as long as it may yet vouch for one of them.
+  // The forward pass gives the scores, and a leak usually proves that underflow has not harmed
+  // them. For the other lanes a backward pass measures the harm, and stops once all of them have
+  // failed.
   void score_only(Worker& worker) {
     const TileDesk<T>& desk = memory_.desks[0];
     TileFrames<T> frames(tile_, desk, worker);
@@ -53,8 +55,8 @@ class ScaledPass {
     for (const auto& doubt : doubts) accept(doubt.first);
   }
 
-  // Beta goes first and is kept, since the forward pass has all else that a posterior needs at
-  // hand. The other way round, two kept frames must be read for each.
+  // The backward pass goes first and keeps its betas. The forward pass has the rest of a posterior
+  // in its registers, and so reads one kept frame for each; the opposite order would read two.
   void run_alone(Worker& worker) {
     TileFrames<T> frames(tile_, memory_.desks[0], worker);
     beta_to_crossing(frames, memory_.desks[0].current);
@@ -62,17 +64,17 @@ class ScaledPass {
     alpha_from_crossing(frames);
   }
 
-  // The first desk is alpha's, and the second is beta's.
+  // One thread runs alpha at the first desk, while another runs beta at the second.
   void run_crossed(Worker& worker) {
     worker.share(2, [&](int64_t half, Worker& own) {
       TileFrames<T> frames(tile_, memory_.desks[half], own);
       half == 0 ? alpha_to_crossing(frames) : beta_to_crossing(frames, memory_.desks[1].current);
     });
     if (are_all_lost()) return;
-    const PerLane<bool> has_excess = excesses();  // before the crossing
+    const PerLane<bool> has_outliers = outliers();  // before the crossing
     worker.share(2, [&](int64_t half, Worker& own) {
       TileFrames<T> frames(tile_, memory_.desks[half], own);
-      half == 0 ? alpha_from_crossing(frames) : beta_from_crossing(frames, has_excess);
+      half == 0 ? alpha_from_crossing(frames) : beta_from_crossing(frames, has_outliers);
     });
   }
 
@@ -108,7 +110,7 @@ class ScaledPass {
     for (int32_t t = shape_.crossing; t < shape_.length && !are_all_lost(); ++t) {
       replay_beta(frames, t + 1);
       alpha_frame(frames, t, [&] { frames.forward_posteriors(t, memory_.desks[0].current); });
-      frames.store_posteriors(t, excesses());
+      frames.store_posteriors(t, outliers());
       note_lost_lanes(t + 1);
     }
   }
@@ -148,13 +150,13 @@ class ScaledPass {
     finish_stores_past_cache();
   }
 
-  void beta_from_crossing(TileFrames<T>& frames, const PerLane<bool>& has_excess) const {
+  void beta_from_crossing(TileFrames<T>& frames, const PerLane<bool>& has_outliers) const {
     T* beta = memory_.desks[1].current;
     for (int32_t t = shape_.crossing - 1; t >= 0; --t) {
       replay_alpha(frames, t);
       frames.load_emissions(t, memory_.beta_total(t + 1));
       frames.kept_posteriors(t, beta);
-      frames.store_posteriors(t, has_excess);
+      frames.store_posteriors(t, has_outliers);
       frames.backward_frame(t, beta, nullptr);
     }
   }
@@ -176,13 +178,13 @@ class ScaledPass {
   }
   int32_t num_kept_betas() const { return shape_.length - shape_.crossing; }
 
-  // Which lanes have had an output beyond the limit, in the frames that alpha has passed.
-  PerLane<bool> excesses() const {
-    PerLane<bool> has_excess{};
+  // Which lanes have had an outlier (see RowSquares), in the frames that alpha has passed.
+  PerLane<bool> outliers() const {
+    PerLane<bool> has_outliers{};
     for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
-      has_excess[lane] = tile_.jobs[lane]->squares.excess > 0;
+      has_outliers[lane] = tile_.jobs[lane]->squares.has_outliers;
     }
-    return has_excess;
+    return has_outliers;
   }
 
   void note_lost_lanes(int32_t t) {
@@ -249,8 +251,9 @@ void try_scaled_pass(const CompiledDenominator& denominator, const DenominatorOp
   std::vector<DenominatorJob*> chosen;
   for (DenominatorJob& job : jobs) {
     if (job.is_scored) continue;
-    if (may_be_trusted<T>(job.sequence.length, options.leaky_hmm_coefficient, job.out))
+    if (may_be_trusted<T>(job.sequence.length, options.leaky_hmm_coefficient, job.out)) {
       chosen.push_back(&job);
+    }
   }
   if (chosen.empty()) return;
   const TileGraph<T>& graph = tile_graph<T>(denominator);

@@ -1,6 +1,6 @@
 // The denominator's scaled forward-backward over one tile, in float32 or float64.
 //
-// One thread runs alpha to the end, and then beta back to the start, with the posteriors. Two
+// One thread runs beta back to the start, and then alpha to the end, with the posteriors. Two
 // threads start at the two ends and cross near the middle; each then finds posteriors against what
 // the other kept. Neither recursion depends on the other, so the bits are the same either way.
 #pragma once

@@ -4,20 +4,25 @@
 #include <cmath>
 #include <span>
 
+#include "scaling/outputs.h"
+
 namespace chaincore {
 namespace {
 
-// Adds frame t's squares. The sums are finite if and only if all the outputs are.
-void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, RowSquares& squares) {
-  const RowSquares row = kernels.sum_squares(sequence.y(t), sequence.num_pdfs());
+// Adds frame t's squares. The sums are finite if and only if all the outputs are usable.
+void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, bool clamp_outputs,
+                 RowSquares& squares) {
+  const RowSquares row = kernels.sum_squares(sequence.y(t), sequence.num_pdfs(), clamp_outputs);
+  squares.has_outliers |= row.has_outliers;
   if (std::isfinite(row.outputs)) {
     squares.outputs += row.outputs;
     squares.excess += row.excess;
     return;
   }
   // A finite output may have a square that only float64 holds.
-  for (const double y : std::span(sequence.y(t), sequence.num_pdfs())) {
-    const double excess = std::max(std::abs(y) - kOutputLimit, 0.0);
+  for (const float output : std::span(sequence.y(t), sequence.num_pdfs())) {
+    const double y = penalized(output, clamp_outputs);
+    const double excess = clamp_outputs ? std::max(std::abs(y) - kOutputLimit, 0.0) : 0;
     squares.outputs += y * y;
     squares.excess += excess * excess;
   }
@@ -25,20 +30,15 @@ void add_squares(const Kernels& kernels, const Sequence& sequence, int32_t t, Ro
 
 }  // namespace
 
-const float* DenominatorJob::seen_row(int32_t t, float* buffer) const {
-  if (!boosted_by) return sequence.y(t);
-  std::copy_n(sequence.y(t), sequence.num_pdfs(), buffer);
-  boosted_by->add_to(buffer, t, -boost);
-  return buffer;
+void DenominatorJob::add_next_squares(const Kernels& kernels, bool clamp_outputs) {
+  add_squares(kernels, sequence, squared_frames++, clamp_outputs, squares);
 }
 
-void DenominatorJob::add_next_squares(const Kernels& kernels) {
-  add_squares(kernels, sequence, squared_frames++, squares);
-}
-
-bool is_finite(const Kernels& kernels, const Sequence& sequence) {
+bool has_usable_outputs(const Kernels& kernels, const Sequence& sequence) {
   RowSquares squares;
-  for (int32_t t = 0; t < sequence.length; ++t) add_squares(kernels, sequence, t, squares);
+  for (int32_t t = 0; t < sequence.length; ++t) {
+    add_squares(kernels, sequence, t, /*clamp_outputs=*/false, squares);
+  }
   return std::isfinite(squares.outputs);
 }
 

@@ -27,22 +27,28 @@ struct DenominatorJob {
   const DerivView* out = nullptr;
   float posterior_factor = 1, output_factor = 0, excess_factor = 0;
   const SparsePosteriors* boosted_by = nullptr;
-  float boost = 0;
+  double boost = 0;
 
   bool is_scored = false;
   SequenceScore score = {};
   RowSquares squares = {};
   int32_t squared_frames = 0;  // how many frames `squares` has summed so far
 
-  void add_next_squares(const Kernels& kernels);
+  void add_next_squares(const Kernels& kernels, bool clamp_outputs);
 
-  // Frame t's outputs as the denominator sees them. Boosted ones are written to `buffer`, [pdfs].
-  const float* seen_row(int32_t t, float* buffer) const;
-  // `total` is what the frame's posteriors add up to. `has_excess` is false if the frame's outputs
-  // are known to be within the limit.
+  // Calls take(pdf, output) for each output of frame t that the boost changes. In float32, such an
+  // output would be rounded the same way on every frame, and the errors would add up.
+  void for_each_boosted(int32_t t, auto take) const {
+    if (!boosted_by) return;
+    for (const auto [pdf, posterior] : boosted_by->frame(t)) {
+      take(pdf, sequence.y(t)[pdf] - boost * posterior);
+    }
+  }
+  // `total` is what the frame's posteriors add up to. `has_outliers` may be false only if the
+  // frame is known to have none.
   template <class T>
-  OutputRow<T> output_row(int32_t t, T total, bool has_excess) const {
-    const bool reads_outputs = output_factor != 0 || (excess_factor != 0 && has_excess);
+  OutputRow<T> output_row(int32_t t, T total, bool has_outliers) const {
+    const bool reads_outputs = output_factor != 0 || has_outliers;
     return {out->row(sequence.index, t),
             reads_outputs ? sequence.y(t) : nullptr,
             1 / total,
@@ -52,7 +58,8 @@ struct DenominatorJob {
   }
 };
 
-bool is_finite(const Kernels& kernels, const Sequence& sequence);
+// Whether none is NaN or +inf.
+bool has_usable_outputs(const Kernels& kernels, const Sequence& sequence);
 
 // Zeroes the frames from `first` on.
 void clear_frames(const DerivView& out, int64_t index, int64_t first);

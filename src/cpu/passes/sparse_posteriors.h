@@ -12,11 +12,11 @@ class SparsePosteriors {
  public:
   struct Entry {
     int32_t pdf;
-    float posterior;
+    double posterior;
   };
 
   // Smaller posteriors are left out.
-  static constexpr float kSmallest = 1e-12f;
+  static constexpr double kSmallest = 1e-12;
 
   void clear() {
     entries_.clear();
@@ -40,12 +40,13 @@ class SparsePosteriors {
     ends_.push_back(end);
   }
 
+  std::span<const Entry> frame(int32_t t) const {
+    const size_t* end = &ends_.back() - t;
+    return {entries_.data() + end[-1], entries_.data() + end[0]};
+  }
   // row += factor * posteriors[t]
   void add_to(float* row, int32_t t, float factor) const {
-    const size_t frame = ends_.size() - 1 - t;
-    for (size_t e = ends_[frame - 1]; e < ends_[frame]; ++e) {
-      row[entries_[e].pdf] += factor * entries_[e].posterior;
-    }
+    for (const auto [pdf, posterior] : frame(t)) row[pdf] += factor * static_cast<float>(posterior);
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "cpu/passes/tile_frames.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace chaincore {
@@ -47,8 +48,7 @@ void TileFrames<T>::load_emissions(int32_t t, const T* totals) {
   worker_.poll();
   const T dithered = dither<T>(t);
   for (int lane = 0; lane < width_; ++lane) {
-    float* buffer = desk_.rows + lane * memory_.padded_pdfs;
-    const float* y = t < tile_.length(lane) ? tile_.jobs[lane]->seen_row(t, buffer) : memory_.zeros;
+    const float* y = t < tile_.length(lane) ? tile_.jobs[lane]->sequence.y(t) : memory_.zeros;
     emissions_.y[lane] = y;
     const T scale = dithered * power_of_two<T>(rescaling_exponent(totals[lane]));
     for (int i = lane; i < kMostLanes; i += width_) emissions_.scale[i] = scale;
@@ -60,15 +60,26 @@ void TileFrames<T>::load_emissions(int32_t t, const T* totals) {
     }
   }
   kernels_.load_emissions(emissions_, graph_.num_pdfs, desk_.x);
+  for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
+    if (t < tile_.length(lane)) boost_emissions(t, lane);
+  }
   copy_to_aliases(graph_.pdf_aliases, width_, desk_.x);
   worker_.lap(Phase::kEmissions);
+}
+
+template <class T>
+void TileFrames<T>::boost_emissions(int32_t t, size_t lane) const {
+  tile_.jobs[lane]->for_each_boosted(t, [&](int64_t pdf, double y) {
+    const double seen = std::clamp<double>(y - shift(lane), emissions_.lowest, kOutputLimit);
+    desk_.x[pdf * width_ + lane] = static_cast<T>(emissions_.scale[lane] * std::exp(seen));
+  });
 }
 
 template <class T>
 void TileFrames<T>::add_squares(int32_t t) const {
   for (DenominatorJob* job : tile_.jobs) {
     if (t == job->squared_frames && t < job->sequence.length)
-      job->add_next_squares(worker_.kernels);
+      job->add_next_squares(worker_.kernels, tile_.options.clamp_outputs);
   }
   worker_.lap(Phase::kEmissions);
 }
@@ -194,12 +205,12 @@ void TileFrames<T>::backward_frame(int32_t t, T* beta, T* kept_next_beta) {
 }
 
 template <class T>
-void TileFrames<T>::store_posteriors(int32_t t, const PerLane<bool>& has_excess) {
+void TileFrames<T>::store_posteriors(int32_t t, const PerLane<bool>& has_outliers) {
   add_up_aliases(graph_.pdf_aliases, width_, desk_.posteriors);
   std::array<OutputRow<T>, kMostLanes> rows{};
   for (size_t lane = 0; lane < tile_.jobs.size(); ++lane) {
     if (t >= tile_.length(lane)) continue;
-    rows[lane] = tile_.jobs[lane]->output_row(t, memory_.overlap(t + 1)[lane], has_excess[lane]);
+    rows[lane] = tile_.jobs[lane]->output_row(t, memory_.overlap(t + 1)[lane], has_outliers[lane]);
   }
   kernels_.store_posteriors(desk_.posteriors, memory_.shape.num_pdfs, rows.data());
   worker_.lap(Phase::kOutput);

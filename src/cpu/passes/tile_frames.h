@@ -52,11 +52,12 @@ class TileFrames {
   // Moves beta back over frame t, and starts the lanes whose sequences end at t.
   void backward_frame(int32_t t, T* beta, T* kept_next_beta);
 
-  // Writes frame t's posteriors to the jobs' rows. `has_excess` says which lanes may have an output
-  // beyond the limit there.
-  void store_posteriors(int32_t t, const PerLane<bool>& has_excess);
+  // Writes frame t's posteriors to the jobs' rows. `has_outliers` says which lanes may have an
+  // outlier there (see RowSquares).
+  void store_posteriors(int32_t t, const PerLane<bool>& has_outliers);
 
  private:
+  void boost_emissions(int32_t t, size_t lane) const;
   PerLane<T> leak_masses(int32_t t) const;
   ForwardFrame<T> forward_arguments(int32_t t, T* alpha, const PerLane<T>& leak_mass) const;
   PosteriorFrame<T> posterior_arguments(int32_t t, const T* next_beta) const;

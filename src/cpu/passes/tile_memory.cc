@@ -18,6 +18,9 @@ TileMemory<T>::TileMemory(const TileGraph<T>& graph, const TileShape& shape, siz
       padded_pdfs(padded(shape.num_pdfs)),
       slots_size(graph.num_slots() * shape.width),
       kept_size_(padded(int64_t{graph.num_states} * shape.width)),
+      kept_alpha_size_(graph.strays_leave_junctions
+                           ? padded(int64_t{graph.junctions.end_slot()} * shape.width)
+                           : kept_size_),
       num_pdf_aliases_(std::ssize(graph.pdf_aliases)) {
   bytes_ = slice(nullptr);
   if (shape.posteriors && bytes_ > budget) {
@@ -42,13 +45,13 @@ size_t TileMemory<T>::slice(std::byte* base) {
       take(*by_pdf, num_pdf_aliases_ * width);
       take(*by_pdf, padded_pdfs * width);
     }
-    take(desk.rows, padded_pdfs * width);
   }
   take(zeros, padded_pdfs);
   const int64_t times = shape.length + int64_t{1};
   take(alpha_totals_, times * width);
   take(beta_notes_, (shape.posteriors ? times : 2) * kBetaNotes * width);
-  if (shape.is_crossed()) take(kept_alphas_, checkpoints.num_slots(shape.crossing) * kept_size_);
+  if (shape.is_crossed())
+    take(kept_alphas_, checkpoints.num_slots(shape.crossing) * kept_alpha_size_);
   if (shape.posteriors)
     take(kept_betas_, checkpoints.num_slots(shape.length - shape.crossing - 1) * kept_size_);
   return used;

@@ -28,7 +28,6 @@ struct TileDesk {
   T* current;   // [slots]: the latest frame of alpha or of beta
   T* replayed;  // [slots]: that of the other pass, while it is computed again from a checkpoint
   T *x, *posteriors;  // [pdfs]
-  float* rows;        // [lane][pdfs], for boosted outputs
 };
 
 // Arrays are [index][lane], unless their comment says otherwise.
@@ -41,8 +40,8 @@ class TileMemory {
   size_t bytes() const { return bytes_; }
   void place_at(std::byte* base) { slice(base); }
 
-  // [states], for t up to the crossing.
-  T* kept_alpha(int32_t t) const { return kept_alphas_ + checkpoints.slot(t) * kept_size_; }
+  // [states], for t up to the crossing. There is room for the junctions if strays leave any.
+  T* kept_alpha(int32_t t) const { return kept_alphas_ + checkpoints.slot(t) * kept_alpha_size_; }
   // [states], for t after it. Its checkpoints count from the end.
   T* kept_beta(int32_t t) const {
     return kept_betas_ + checkpoints.slot(shape.length - t) * kept_size_;
@@ -70,7 +69,7 @@ class TileMemory {
   }
   size_t slice(std::byte* base);
 
-  const int64_t kept_size_, num_pdf_aliases_;
+  const int64_t kept_size_, kept_alpha_size_, num_pdf_aliases_;
   size_t bytes_;
   T *alpha_totals_, *beta_notes_, *kept_alphas_, *kept_betas_;
 };

@@ -8,6 +8,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/simd/block_product.h"
+#include "cpu/simd/junctions.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
@@ -49,8 +50,8 @@ class BackwardStep {
         sum.add(arcs[a].weight * (x_[arcs[a].pdf] * (beta_[arcs[a].other_state] + leak_beta_)));
       }
       *next++ = sum.total();
-      beta_sum_ += sum.total();
-      init_dot_beta_.add(states_[run.state].init * sum.total());
+      beta_sum_ += run.fed_weight * sum.total();
+      init_dot_beta_.add(run.init * sum.total());
     }
   }
 
@@ -89,21 +90,17 @@ class BackwardStep {
     ++first_move_;
   }
 
-  // Adds each second sum back into its column, each twins' column into both of its states, and the
-  // strays into their sources.
+  // Adds each second sum back into its column, the strays into their sources, and the junctions
+  // into the states that feed them.
   CHAINCORE_INLINE void collect() {
     for (Values* sum = second_sums(); const int32_t column : graph_.settling.columns) {
       beta_[column] += *sum;
       *sum++ = {};
     }
-    for (Values* both = beta_ + graph_.num_states; const Twins twins : graph_.twins) {
-      beta_[twins.one] += *both;
-      beta_[twins.other] += *both;
-      *both++ = {};
-    }
     for (const Values* sum = stray_sums(); const auto run : graph_.strays_by_src.runs) {
       beta_[run.state] += *sum++;
     }
+    drain_junctions(graph_.junctions, beta_);
   }
 
   const TileGraph<T>& graph_;

@@ -19,9 +19,7 @@ CHAINCORE_INLINE void advance_alpha(const TileGraph<T>& graph, const ForwardFram
   const Terms<T, W, decltype(x)> terms{alpha, x, *as_lanes<W>(frame.leak_mass),
                                        Values::all(frame.floor)};
 
-  for (Values* both = alpha + graph.num_states; const Twins twins : graph.twins) {
-    *both++ = alpha[twins.one] + alpha[twins.other];
-  }
+  feed_junctions(graph.junctions, alpha);
   Values* stray_sums = alpha + graph.first_stray_sum();
   terms.sum_strays(graph, posteriors,
                    [next = stray_sums](Values sum) mutable CHAINCORE_STEP { *next++ = sum; });

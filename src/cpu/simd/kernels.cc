@@ -37,10 +37,10 @@ constexpr std::array kTiles = {kTile<T, kTileWidths[I]>...};
 }  // namespace
 
 extern constinit const Kernels kernels = {
-    kVectorLanes,  {kTiles<float, 0, 1, 2, 3>, kTiles<double, 0, 1, 2>},
-    sum_squares,   largest_output,
-    exp_in_place,  add_log_and_invert,
-    band_forward,  band_backward,
+    kVectorLanes,    {kTiles<float, 0, 1, 2, 3>, kTiles<double, 0, 1, 2>},
+    sum_row_squares, largest_output,
+    exp_in_place,    add_log_and_invert,
+    band_forward,    band_backward,
     viterbi_frame,
 };
 

@@ -7,6 +7,7 @@
 #include "cpu/simd/exp_log.h"
 #include "cpu/simd/lanes.h"
 #include "cpu/simd/transpose.h"
+#include "scaling/outputs.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
@@ -42,6 +43,7 @@ CHAINCORE_INLINE void store_row(const OutputRow<T>& row, Register<T> posteriors,
     const auto y = load<V>(row.y + pdf, count);
     value = multiply_add(splat<V>(row.output_factor), y, value);
     value = multiply_add(splat<V>(row.excess_factor), excess_of(y), value);
+    value = y == kImpossibleOutput ? V{} : value;
   }
   store(row.out + pdf, value, count);
 }
@@ -87,19 +89,25 @@ CHAINCORE_INLINE double sum_of_squares(const float* y, int64_t count, Term term)
   return total;
 }
 
-inline RowSquares sum_squares(const float* y, int64_t count) {
+template <bool kClampOutputs>
+CHAINCORE_INLINE RowSquares sum_squares(const float* y, int64_t count) {
   FloatBits largest{};  // the bits of |y| are in the same order as its values
-  const double outputs = sum_of_squares(y, count, [&](Floats values) CHAINCORE_STEP {
+  RowSquares squares;
+  squares.outputs = sum_of_squares(y, count, [&](Floats values) CHAINCORE_STEP {
     largest = larger(FloatBits(values) & INT32_MAX, largest);
-    return values;
+    return penalized(values, kClampOutputs);
   });
-  for (int i = 0; i < kVectorLanes; ++i) {
-    if (Floats(largest)[i] > kOutputLimit)
-      return {outputs, sum_of_squares(y, count, [](Floats values) CHAINCORE_STEP {
-                return excess_of(values);
-              })};
+  constexpr float kLimit = kClampOutputs ? kOutputLimit : std::numeric_limits<float>::max();
+  for (int i = 0; i < kVectorLanes; ++i) squares.has_outliers |= !(Floats(largest)[i] <= kLimit);
+  if (kClampOutputs && squares.has_outliers) {
+    squares.excess =
+        sum_of_squares(y, count, [](Floats values) CHAINCORE_STEP { return excess_of(values); });
   }
-  return {outputs, 0};
+  return squares;
+}
+
+inline RowSquares sum_row_squares(const float* y, int64_t count, bool clamp_outputs) {
+  return clamp_outputs ? sum_squares<true>(y, count) : sum_squares<false>(y, count);
 }
 
 inline float largest_output(const float* y, int64_t count) {

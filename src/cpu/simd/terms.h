@@ -9,7 +9,7 @@
 #pragma once
 
 #include "cpu/kernels.h"
-#include "cpu/simd/lanes.h"
+#include "cpu/simd/junctions.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
@@ -95,6 +95,7 @@ template <class T, int W>
 void kept_posteriors(const TileGraph<T>& graph, const KeptFrame<T>& kept,
                      const PosteriorFrame<T>& frame) {
   using Values = Lanes<T, W>;
+  if (graph.strays_leave_junctions) feed_junctions(graph.junctions, as_lanes<W>(kept.alpha));
   const Values *alpha = as_lanes<W>(kept.alpha), *next_alpha = as_lanes<W>(kept.next_alpha);
   const auto x = [x = as_lanes<W>(kept.x), scale = *as_lanes<W>(kept.to_alpha_scale)](int32_t pdf)
                      CHAINCORE_STEP { return scale * x[pdf]; };
