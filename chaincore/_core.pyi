@@ -9,10 +9,13 @@ from chaincore._objective import SupervisionArrays
 _Floats = NDArray[np.float32]
 _Ints = NDArray[np.int32]
 _FstArrays = tuple[int, NDArray[np.void], _Floats]
-_Scores = tuple[NDArray[np.float64], _Ints]
+_Ids = NDArray[np.int64]
+_Records = NDArray[np.void]  # one for each sequence
 
 VERSION: str
 PHASE_NAMES: list[str]
+SCORE_DTYPE: np.dtype[np.void]
+OBJECTIVE_DTYPE: np.dtype[np.void]
 cuda: Any  # a module, or None in a build without CUDA
 
 class Workspace: ...
@@ -60,7 +63,7 @@ def compute_chain_objf_and_deriv(
     xent_deriv: _Floats | None,
     execution: Execution,
     /,
-) -> dict[str, Any]: ...
+) -> _Records: ...
 def denominator_forward_backward(
     denominator: DenominatorGraph,
     nnet_output: _Floats,
@@ -69,14 +72,19 @@ def denominator_forward_backward(
     posteriors: _Floats | None,
     execution: Execution,
     /,
-) -> _Scores: ...
+) -> _Records: ...
 def numerator_forward_backward(
     supervision: SupervisionArrays,
     nnet_output: _Floats,
     posteriors: _Floats | None,
     execution: Execution,
     /,
-) -> _Scores: ...
+) -> _Records: ...
+def check_tokens(
+    pdfs: _Ids, counts: _Ids, lengths: _Ids, blank: int, frames: int, columns: int, /
+) -> None: ...
+def score_tokens(*arguments: Any) -> _Records: ...  # as Backend.score_tokens passes them
+def write_token_gradient(*arguments: Any) -> None: ...
 def find_best_paths(
     supervision: SupervisionArrays,
     nnet_output: _Floats,
@@ -84,4 +92,4 @@ def find_best_paths(
     beam: float,
     execution: Execution,
     /,
-) -> tuple[_Ints, _Scores]: ...
+) -> tuple[_Ints, _Records]: ...

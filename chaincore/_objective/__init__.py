@@ -2,27 +2,31 @@
 
 from chaincore._objective.batch import Batch, by_sequence
 from chaincore._objective.best_paths import align, best_paths
-from chaincore._objective.calls import Sequences, chain_objective, denominator, numerator
+from chaincore._objective.buffers import recycled_empty
+from chaincore._objective.calls import RECORDS, Backend, Result, Scores, Sequences
 from chaincore._objective.denominator_graph import Boundary, DenominatorGraph
-from chaincore._objective.execution import Backend, backend_for, build_info
+from chaincore._objective.execution import backend_for, build_info
 from chaincore._objective.forward_backward import (
     compute_chain_objf_and_deriv,
     denominator_forward_backward,
     numerator_forward_backward,
 )
 from chaincore._objective.gpus import bindings, gpu_index, uploaded
-from chaincore._objective.keys import KEYS
+from chaincore._objective.keys import KEYS, key_array_of, key_of
 from chaincore._objective.options import ChainOptions
 from chaincore._objective.profile import Profile
 from chaincore._objective.results import Alignment, ChainResult, ForwardBackwardResult
 from chaincore._objective.scorer import ChainScorer, ChainTotals
 from chaincore._objective.status import Status
 from chaincore._objective.supervision import Supervision, SupervisionArrays
+from chaincore._objective.tokens import NO_BLANK, TokenPosteriors, TokenTargets
 from chaincore._objective.training import (
     FAILED_LOGPROB_PER_FRAME,
     check_batch_size,
     check_xent_shape,
+    deriv_weight_counts,
     deriv_weight_matrix,
+    flatten,
 )
 from chaincore._objective.untraced import register_shield, untraced
 from chaincore._objective.warnings import (
@@ -35,6 +39,8 @@ from chaincore._objective.warnings import (
 __all__ = [
     "FAILED_LOGPROB_PER_FRAME",
     "KEYS",
+    "NO_BLANK",
+    "RECORDS",
     "Alignment",
     "Backend",
     "Batch",
@@ -46,29 +52,35 @@ __all__ = [
     "DenominatorGraph",
     "ForwardBackwardResult",
     "Profile",
+    "Result",
+    "Scores",
     "Sequences",
     "Status",
     "Supervision",
     "SupervisionArrays",
+    "TokenPosteriors",
+    "TokenTargets",
     "align",
     "backend_for",
     "best_paths",
     "bindings",
     "build_info",
     "by_sequence",
-    "chain_objective",
     "check_batch_size",
     "check_xent_shape",
     "compute_chain_objf_and_deriv",
-    "denominator",
     "denominator_forward_backward",
+    "deriv_weight_counts",
     "deriv_weight_matrix",
     "describe_failures",
     "describe_positive_objective",
+    "flatten",
     "gpu_index",
+    "key_array_of",
+    "key_of",
     "like_without_failures",
-    "numerator",
     "numerator_forward_backward",
+    "recycled_empty",
     "register_shield",
     "untraced",
     "uploaded",

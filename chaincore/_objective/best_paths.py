@@ -81,11 +81,11 @@ def best_paths(
         raise TypeError(f"beam must be a number or None, not {beam!r}")
     batch = Batch(nnet_output, sup)
     with cpu_execution(num_threads, scratch_budget) as execution:
-        arcs, (logprob, status) = _core.find_best_paths(
+        arcs, scores = _core.find_best_paths(
             sup._arrays(batch.values.shape[1]),
             batch.values,
             as_float32(() if extra_column is None else extra_column).reshape(-1),
             math.inf if beam is None else beam,
             execution,
         )
-    return BestPaths(logprob, status, arcs)
+    return BestPaths(scores["logprob"].copy(), scores["status"].copy(), arcs)

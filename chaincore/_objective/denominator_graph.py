@@ -34,7 +34,7 @@ class DenominatorGraph(PicklesAsArguments):
         ChainWarning: `boundary` is "chunk", and the graph looks like a `normalization.fst`.
     """
 
-    __slots__ = ("__weakref__", "_boundary", "_compiled", "_fst")
+    __slots__ = ("__weakref__", "_boundary", "_compiled", "_fst", "_is_ctc")
 
     def __init__(self, fst_like: FstLike, *, boundary: Boundary = "chunk") -> None:
         if boundary not in ("chunk", "utterance"):
@@ -44,6 +44,7 @@ class DenominatorGraph(PicklesAsArguments):
         self._compiled = _core.DenominatorGraph(
             (fst.start, fst.arcs, fst._final_costs), boundary == "utterance"
         )
+        self._is_ctc = boundary == "utterance" and _has_ctc_topology(fst)
         if boundary == "chunk" and _is_normalization_fst(fst):
             warnings.warn(
                 "this graph looks like a normalization.fst, which gives a plausible but wrong "
@@ -77,6 +78,14 @@ class DenominatorGraph(PicklesAsArguments):
         """Where paths start and end: "chunk" or "utterance", as given to the constructor."""
         return self._boundary
 
+    @property
+    def is_ctc(self) -> bool:
+        """Whether this is a graph of whole utterances in CTC's topology, and so is not clamped.
+
+        In such a graph every label may be repeated, and some label, the blank, at no cost.
+        """
+        return self._is_ctc
+
     def __repr__(self) -> str:
         return (
             f"<DenominatorGraph: {self.num_states} states, {self.num_arcs} arcs, "
@@ -85,6 +94,19 @@ class DenominatorGraph(PicklesAsArguments):
 
     def _arguments(self) -> dict[str, Any]:
         return {"fst_like": self._fst, "boundary": self._boundary}
+
+
+def _has_ctc_topology(fst: Fst) -> bool:
+    """Kaldi's topologies charge for a self-loop, and chain's give it a pdf of its own."""
+    arcs = fst.arcs
+    is_labelled = arcs["label"] != 0
+    is_loop = is_labelled & (arcs["src"] == arcs["dst"])
+    if not (arcs["cost"][is_loop] == 0).any():
+        return False
+    arrivals = arcs["dst"].astype(np.int64) << 32 | arcs["label"]
+    loops = np.sort(arrivals[is_loop])
+    nearest = loops.take(loops.searchsorted(arrivals), mode="clip")
+    return bool((nearest == arrivals)[is_labelled].all())
 
 
 def _is_normalization_fst(fst: Fst) -> bool:

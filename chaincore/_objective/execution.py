@@ -1,11 +1,12 @@
 """Where and how a call runs."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from chaincore import _core
+from chaincore._objective.calls import Backend, Result
 from chaincore._objective.denominator_graph import DenominatorGraph
 from chaincore._objective.gpus import bindings, gpu_index, uploaded
 
@@ -35,12 +36,22 @@ def cpu_execution(num_threads: int | None, scratch_budget: int | None) -> Iterat
         idle.append(workspace)
 
 
-class Backend(NamedTuple):
-    """One device's bindings, which all have the CPU's signatures."""
+class HostArrays(Backend):
+    """A device that is given NumPy's arrays, and is waited for: the CPU, or the GPU `index`."""
 
-    calls: Any
-    execution: Any
-    graph_of: Callable[[DenominatorGraph], Any]
+    def __init__(self, execution: Any, index: int | None = None) -> None:
+        self._execution, self._index = execution, index
+
+    def graph_of(self, den: DenominatorGraph) -> Any:
+        return den._compiled if self._index is None else uploaded(den, self._index)
+
+    def run(self, name: str, *arguments: Any) -> Any:
+        module = _core if self._index is None else bindings()
+        return getattr(module, name)(*arguments, self._execution)
+
+    def score(self, kind: type[Result], batch: int, name: str, *arguments: Any) -> Result:
+        records = self.run(name, *arguments)
+        return kind(*(records[field].copy() for field in kind._fields))
 
 
 @contextmanager
@@ -50,12 +61,11 @@ def backend_for(
     index = gpu_index(device)
     if index is None:
         with cpu_execution(num_threads, scratch_budget) as execution:
-            yield Backend(_core, execution, lambda den: den._compiled)
+            yield HostArrays(execution)
         return
     _check_counts(num_threads, scratch_budget)
-    calls = bindings()
-    execution = calls.Execution(calls.Device(index), scratch_budget, this_thread.profile)
-    yield Backend(calls, execution, lambda den: uploaded(den, index))
+    cuda = bindings()
+    yield HostArrays(cuda.Execution(cuda.Device(index), scratch_budget, this_thread.profile), index)
 
 
 def _check_counts(num_threads: int | None, scratch_budget: int | None) -> None:

@@ -5,12 +5,12 @@ from numpy.typing import ArrayLike
 from chaincore._arrays import as_lengths
 from chaincore._checks import check_type
 from chaincore._objective.batch import Batch
-from chaincore._objective.calls import chain_objective, denominator, numerator
 from chaincore._objective.denominator_graph import DenominatorGraph
 from chaincore._objective.execution import backend_for
 from chaincore._objective.options import ChainOptions
 from chaincore._objective.results import ChainResult, ForwardBackwardResult
 from chaincore._objective.supervision import Supervision
+from chaincore._objective.totals import score_batch
 from chaincore._objective.warnings import describe_failures, describe_positive_objective, warn
 
 
@@ -61,23 +61,8 @@ def compute_chain_objf_and_deriv(
     """
     check_type("opts", opts, ChainOptions)
     check_type("den", den, DenominatorGraph)
-    check_type("sup", sup, Supervision)
-    batch = Batch(nnet_output, sup)
-    deriv_array, deriv_view = batch.new_deriv(deriv)
-    xent_array, xent_view = batch.new_deriv(xent_deriv)
-    arrays = sup._arrays(batch.values.shape[1])
     with backend_for(device, num_threads, scratch_budget) as backend:
-        sequences, totals = chain_objective(
-            backend, opts, den, arrays, batch.values, deriv_view, xent_view
-        )
-    result = ChainResult(
-        **totals,
-        deriv=deriv_array,
-        xent_deriv=xent_array,
-        num_logprob=sequences.num_logprob,
-        den_logprob=sequences.den_logprob,
-        status=sequences.status,
-    )
+        result, _ = score_batch(backend, opts, den, sup, nnet_output, deriv, xent_deriv)
     warn(describe_failures(result.status), describe_positive_objective(opts, sup, result))
     return result
 
@@ -88,7 +73,7 @@ def denominator_forward_backward(
     lengths: ArrayLike | None = None,
     *,
     leaky_hmm_coefficient: float = 1e-5,
-    clamp_outputs: bool = True,
+    clamp_outputs: bool | None = None,
     posteriors: bool = True,
     num_threads: int | None = None,
     device: str = "cpu",
@@ -126,7 +111,7 @@ def denominator_forward_backward(
     frames = batch.full_lengths if given is None else given
     array, view = batch.new_deriv(posteriors)
     with backend_for(device, num_threads, scratch_budget) as backend:
-        logprob, status = denominator(backend, opts, den, batch.values, frames, view)
+        logprob, status = backend.denominator(opts, den, batch.values, frames, view)
     warn(describe_failures(status))
     return ForwardBackwardResult(logprob=logprob, status=status, posteriors=array)
 
@@ -168,6 +153,6 @@ def numerator_forward_backward(
     array, view = batch.new_deriv(posteriors)
     arrays = sup._arrays(batch.values.shape[1])
     with backend_for(device, num_threads, scratch_budget) as backend:
-        logprob, status = numerator(backend, arrays, batch.values, view)
+        logprob, status = backend.numerator(arrays, batch.values, view)
     warn(describe_failures(status))
     return ForwardBackwardResult(logprob=logprob, status=status, posteriors=array)

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 Value = TypeVar("Value")
 
@@ -48,3 +49,11 @@ class Keyed:
     def __init__(self) -> None:
         self._key = KEYS.add(self)
         self._key_array = np.array(self._key)
+
+
+def key_of(value: Keyed) -> int:
+    return value._key
+
+
+def key_array_of(value: Keyed) -> NDArray[np.int64]:
+    return value._key_array

@@ -5,6 +5,7 @@ from math import isfinite
 from numbers import Real
 
 from chaincore import _core
+from chaincore._objective.denominator_graph import DenominatorGraph
 from chaincore._pickling import PicklesAsArguments
 
 
@@ -22,11 +23,11 @@ class ChainOptions(PicklesAsArguments):
             `nnet_output - boost * numerator posteriors`.
         clamp_outputs: Whether the denominator clamps outputs to +-30, as Kaldi's does. If not,
             there is no out-of-range penalty either, and any finite outputs are exact, as in k2
-            and CTC. Turn it off for outputs that are log-probabilities.
+            and CTC, and -inf is a probability of 0. None clamps unless the denominator `is_ctc`.
 
     Raises:
         ValueError: A number is negative or not finite, or the leak is 1 or more.
-        TypeError: A value is not a number, or `clamp_outputs` is not True or False.
+        TypeError: A value is not a number, or `clamp_outputs` is not True, False or None.
     """
 
     l2_regularize: float = 0.0
@@ -34,15 +35,15 @@ class ChainOptions(PicklesAsArguments):
     out_of_range_regularize: float = 0.01
     xent_regularize: float = 0.0
     boost: float = 0.0
-    clamp_outputs: bool = True
+    clamp_outputs: bool | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if field.type is bool:
-                if value not in (False, True):
-                    raise TypeError(f"{field.name} must be True or False, not {value!r}")
-                object.__setattr__(self, field.name, bool(value))
+            if field.name == "clamp_outputs":
+                if value not in (False, True, None):
+                    raise TypeError(f"{field.name} must be True or False, or None, not {value!r}")
+                object.__setattr__(self, field.name, None if value is None else bool(value))
             elif isinstance(value, Real):
                 object.__setattr__(self, field.name, float(value))
             else:
@@ -51,13 +52,14 @@ class ChainOptions(PicklesAsArguments):
             raise ValueError(
                 f"xent_regularize must be finite and at least 0, not {self.xent_regularize}"
             )
-        self._for_core()
+        self._for_core(None)
 
-    def _for_core(self) -> _core.ChainOptions:
+    def _for_core(self, den: DenominatorGraph | None) -> _core.ChainOptions:
+        is_ctc = den is not None and den.is_ctc
         return _core.ChainOptions(
             self.l2_regularize,
             self.leaky_hmm_coefficient,
             self.out_of_range_regularize,
             self.boost,
-            self.clamp_outputs,
+            not is_ctc if self.clamp_outputs is None else self.clamp_outputs,
         )

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from chaincore._arrays import as_array
 from chaincore._checks import check_type
 from chaincore._objective.denominator_graph import DenominatorGraph
-from chaincore._objective.forward_backward import compute_chain_objf_and_deriv
+from chaincore._objective.execution import backend_for
 from chaincore._objective.options import ChainOptions
 from chaincore._objective.results import ChainResult
 from chaincore._objective.status import Status
 from chaincore._objective.supervision import Supervision
+from chaincore._objective.totals import score_batch
+from chaincore._objective.warnings import describe_failures, describe_positive_objective, warn
 from chaincore._pickling import PicklesAsArguments, State, contents_of
 
 
@@ -108,7 +109,7 @@ class ChainScorer(PicklesAsArguments):
             sup: The batch's numerators.
             output: (batch, frames, pdfs), or (frames * batch, pdfs) in Kaldi's row order.
             xent_output: The cross-entropy branch's log-probabilities, shaped as `output`. Their
-                objective is added to `totals[name + "-xent"]`.
+                objective is added to `totals[name + "-xent"]`. A NaN fails its sequence alone.
             name: The output's name.
             deriv: Whether the result should hold the derivative.
 
@@ -126,24 +127,18 @@ class ChainScorer(PicklesAsArguments):
                 f"xent_output has shape {tuple(np.shape(xent_output))}, "
                 f"but output has {tuple(np.shape(output))}"
             )
-        result = compute_chain_objf_and_deriv(
-            self._opts,
-            self._den,
-            sup,
-            output,
-            deriv=deriv,
-            xent_deriv=xent_output is not None,
-            num_threads=self._num_threads,
-            device=self._device,
-        )
+        with backend_for(self._device, self._num_threads, None) as backend:
+            result, xent = score_batch(
+                backend, self._opts, self._den, sup, output, deriv, False, xent_output
+            )
+        warn(describe_failures(result.status), describe_positive_objective(self._opts, sup, result))
         counts = ChainTotals(
             tot_weight=result.tot_weight,
             num_sequences=len(sup),
             num_failed=int(np.count_nonzero(result.status != Status.OK)),
         )
-        if xent_output is not None and result.xent_deriv is not None:
-            like = _expected_value(as_array(xent_output), result.xent_deriv)
-            self.merge({f"{name}-xent": replace(counts, tot_like=like)})
+        if xent_output is not None:
+            self.merge({f"{name}-xent": replace(counts, tot_like=xent)})
         totals = replace(
             counts,
             tot_like=result.tot_like,
@@ -179,12 +174,6 @@ class ChainScorer(PicklesAsArguments):
         totals = arguments.pop("totals")
         ChainScorer.__init__(self, **arguments)
         self.merge(totals)
-
-
-def _expected_value(values: NDArray[Any], posteriors: NDArray[np.float32]) -> float:
-    # Where the posterior is 0, as in padding, the value may be anything, even NaN.
-    used = posteriors != 0
-    return float(np.sum(values[used].astype(np.float64) * posteriors[used]))
 
 
 def _log_line(name: str, totals: ChainTotals) -> str:

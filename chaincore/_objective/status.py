@@ -9,7 +9,7 @@ class Status(IntEnum):
     OK = 0
     """The sequence was scored, to the promised accuracy."""
     NON_FINITE_INPUT = 1
-    """One of the sequence's outputs is NaN or infinite."""
+    """One of the sequence's outputs is NaN or +inf, or is -inf where outputs are clamped."""
     NO_PATH = 2
     """A graph has no path of the sequence's length."""
     INVALID_GRAPH = 3

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from chaincore import _core
 from chaincore._arrays import INT32_MAX, Floats, Ints, as_float32, as_lengths, read_only
@@ -31,6 +31,10 @@ class SupervisionArrays(NamedTuple):
     starts: Ints
     lengths: Ints
     weights: Floats
+
+    @property
+    def weighted_frames(self) -> NDArray[np.float64]:
+        return self.weights.astype(np.float64) * self.lengths
 
 
 class _Graphs:

@@ -5,9 +5,19 @@ from collections.abc import Sized
 import numpy as np
 
 from chaincore._arrays import Floats
-from chaincore._objective.supervision import Supervision
+from chaincore._objective.supervision import Supervision, SupervisionArrays
 
 FAILED_LOGPROB_PER_FRAME = -10.0  # C++'s kFailedLogprobPerFrame
+
+
+def flatten(sup: Supervision, frames: int) -> SupervisionArrays:
+    """Returns what the core takes. If there are no lengths, each sequence has `frames`."""
+    return sup._arrays(frames)
+
+
+def deriv_weight_counts(sup: Supervision) -> list[int | None]:
+    """How many frames of each sequence have a deriv weight; None where none were given."""
+    return [None if row is None else len(row) for row in sup._deriv_weights]
 
 
 def check_batch_size(sup: Sized, batch: int) -> None:

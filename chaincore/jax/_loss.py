@@ -19,15 +19,13 @@ from chaincore._objective import (
     Supervision,
     backend_for,
     by_sequence,
-    chain_objective,
     check_batch_size,
     check_xent_shape,
     describe_failures,
     warn,
 )
 from chaincore.jax._pytree import PaddedSupervision
-from chaincore.jax._sharding import call_back, spread_like, spread_like_batch
-from chaincore.jax._shutdown import finish_steps_at_exit
+from chaincore.jax._sharding import call_back, is_traced, spread_like, spread_like_batch
 
 # The core's deriv and xent_deriv, and (batch,) whether xent_output made the sequence fail.
 Derivs = tuple[Array | None, Array | None, Array]
@@ -149,12 +147,7 @@ def _score(
 ) -> tuple[Array, Derivs]:
     wanted = wants_deriv, z is not None
     on_host = partial(_score_on_host, opts, den, wanted)
-    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((sup, y, z)))
-    if is_traced:
-        finish_steps_at_exit()
-        results = call_back(on_host, partial(_result_shapes, wanted), sup, y)
-    else:  # called directly, errors keep their types and statuses can be read
-        results = on_host(sup, y)
+    results = call_back(on_host, partial(_result_shapes, wanted), sup, y)
     objective, status, deriv, xent_deriv = results
     objective = spread_like(objective, y)
     deriv = None if deriv is None else spread_like(deriv, y)
@@ -168,7 +161,7 @@ def _score(
         failure = FAILED_LOGPROB_PER_FRAME * sup.weights * jnp.asarray(frames, jnp.float32)
         objective += opts.xent_regularize * xent
         objective = jnp.where(xent_failed, spread_like(failure, y), objective)
-    if not is_traced:
+    if not is_traced((sup, y, z)):
         warn(describe_failures(np.where(xent_failed, Status.NON_FINITE_INPUT, status)))
     return -objective, (deriv, xent_deriv, xent_failed)
 
@@ -189,5 +182,5 @@ def _score_on_host(
     batch, arrays = Batch(y, None), sup.unpad(y.shape[1])
     (deriv, _), (xent_deriv, _) = map(batch.new_deriv, wanted)
     with backend_for("cpu", None, None) as backend:
-        sequences, _ = chain_objective(backend, opts, den, arrays, batch.values, deriv, xent_deriv)
+        sequences = backend.chain_objective(opts, den, arrays, batch.values, deriv, xent_deriv)
     return sequences.objective.astype(np.float32), sequences.status, deriv, xent_deriv

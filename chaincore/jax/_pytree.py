@@ -17,7 +17,9 @@ from chaincore._objective import (
     DenominatorGraph,
     Supervision,
     SupervisionArrays,
+    deriv_weight_counts,
     deriv_weight_matrix,
+    flatten,
 )
 
 _SMALLEST_CAPACITY = 256
@@ -50,9 +52,9 @@ class PaddedSupervision:
 
     @classmethod
     def pad(cls, sup: Supervision) -> PaddedSupervision:
-        flat = sup._arrays(0)
+        flat = flatten(sup, 0)
         num_arcs, num_states = np.diff(flat.arc_offsets), np.diff(flat.state_offsets)
-        given = [_UNLIMITED if row is None else len(row) for row in sup._deriv_weights]
+        given = [_UNLIMITED if count is None else count for count in deriv_weight_counts(sup)]
         largest = max([_SMALLEST_CAPACITY, *num_arcs, *num_states, *set(given) - {_UNLIMITED}])
         capacity = 1 << int(largest - 1).bit_length()
 

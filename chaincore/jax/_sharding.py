@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from chaincore.jax._shutdown import finish_steps_at_exit
+
 
 def spread_like(values: Any, model: Array) -> Array:
     """Shards `values` as `model` is. Its shape is that of `model`, or of its first axes."""
@@ -33,11 +35,18 @@ def spread_like_batch(outputs: Any, *others: Any) -> Any:
     return jax.tree.map(lambda x: _reshard(x, jax.typeof(x + zeros).sharding) + zeros, outputs)
 
 
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
 def call_back(function: Callable[..., Any], shapes: Callable[..., Any], *batch: Any) -> Any:
     """`function(*batch)` on the host, with results of `shapes(*batch)`, all batch first.
 
     Where the sharding is known, each device calls back with its own sequences.
     """
+    if not is_traced(batch):  # called directly, errors keep their types
+        return function(*batch)
+    finish_steps_at_exit()
 
     def call(*arguments: Any) -> Any:
         return jax.pure_callback(function, shapes(*arguments), *arguments, vmap_method="sequential")

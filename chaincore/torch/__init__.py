@@ -1,4 +1,4 @@
-"""The chain objective as a PyTorch loss, and Kaldi's models as PyTorch modules."""
+"""CTC and LF-MMI as PyTorch losses, and Kaldi's models as PyTorch modules."""
 
 from chaincore._extras import import_extra as _import_extra
 from chaincore._pickling import publish as _publish
@@ -10,13 +10,16 @@ from chaincore.torch._dataset import EgsDataset  # noqa: E402
 from chaincore.torch._logprobs import denominator_logprob, numerator_logprob  # noqa: E402
 from chaincore.torch._loss import ChainLoss, LossDetails, chain_loss  # noqa: E402
 from chaincore.torch._nnet3 import Nnet3Module  # noqa: E402
+from chaincore.torch._token_losses import CTCLoss, ctc_loss  # noqa: E402
 
 __all__ = [
+    "CTCLoss",
     "ChainLoss",
     "EgsDataset",
     "LossDetails",
     "Nnet3Module",
     "chain_loss",
+    "ctc_loss",
     "denominator_logprob",
     "numerator_logprob",
 ]

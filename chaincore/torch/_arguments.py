@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Sized
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from chaincore._errors import ChainWarning
 from chaincore._objective import by_sequence, describe_failures
+
+Reduction = Literal["mean", "sum", "none"]
 
 _KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 
@@ -24,6 +27,18 @@ def as_batch(name: str, output: Tensor, sequences: Sized | None) -> Tensor:
     return batch if batch.dtype in _KERNEL_DTYPES else batch.float()
 
 
+def check_reduction(reduction: str) -> None:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
+
+
+def to_device(values: Tensor, device: torch.device) -> Tensor:
+    """Copies without waiting for a GPU, as a copy from pageable memory might."""
+    if device.type == "cuda" and is_readable(values):
+        values = values.pin_memory()
+    return values.to(device, non_blocking=device.type == "cuda")
+
+
 def needs_grad(output: Tensor) -> bool:
     return output.requires_grad and torch.is_grad_enabled()
 
@@ -37,7 +52,19 @@ def is_concrete(tensor: Tensor) -> bool:
     return not torch.compiler.is_compiling() and type(tensor) is Tensor
 
 
+def is_readable(tensor: Tensor) -> bool:
+    """Whether the values can be read without stalling a GPU or breaking a compiled program."""
+    return is_concrete(tensor) and tensor.is_cpu
+
+
+def require(conditions: Tensor, message: str) -> None:
+    """Raises if the conditions can be read, and otherwise leaves an assertion to their device."""
+    if not is_readable(conditions):
+        torch._assert_async(conditions.all(), message)
+    elif not conditions.all():
+        raise ValueError(message)
+
+
 def warn_of_failures(status: Tensor) -> None:
-    """Warns only on a CPU and outside a trace, since reading would stall a GPU or break a graph."""
-    if is_concrete(status) and status.is_cpu and (message := describe_failures(status.numpy())):
+    if is_readable(status) and (message := describe_failures(status.numpy())):
         warnings.warn(message, ChainWarning, stacklevel=3)

@@ -1,4 +1,4 @@
-"""The operators' backward pass: it scales a derivative that the forward pass computed."""
+"""The operators' backward pass: it scales what the forward pass computed."""
 
 from typing import Any
 
@@ -45,25 +45,52 @@ def _save(
 ) -> None:
     ctx.set_materialize_grads(False)  # or each derivative would be given a gradient of zeros
     ctx.save_for_backward(deriv, deriv_weights, status)
-    ctx.owns_deriv = False
+    ctx.owns_deriv, ctx.dtype = False, inputs[0].dtype
     ctx.other_grads = [None] * (len(inputs) - 1)
 
 
-def _backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Any, ...]:
+def _refuse_second_derivatives() -> None:
     if torch.is_grad_enabled():
         raise RuntimeError("chaincore has no second derivatives, so create_graph must be False")
+
+
+def _backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Any, ...]:
+    _refuse_second_derivatives()
     if grad is None:
         return None, *ctx.other_grads
     deriv, deriv_weights, status = ctx.saved_tensors
     if status is not None:  # a criterion may turn a failure's -inf into a gradient of NaN
         grad = grad.masked_fill(status != 0, 0)
-    scale = grad.float()[:, None, None]  # autograd casts the product to the output's type
+    scale = grad.float()[:, None, None]
     if deriv_weights is not None:
         scale = scale * deriv_weights[:, :, None]
-    in_place = ctx.owns_deriv and not torch.compiler.is_compiling() and not _keeps_graph()
-    return deriv.mul_(scale) if in_place else deriv * scale, *ctx.other_grads
+    if not is_concrete(deriv):
+        return deriv * scale, *ctx.other_grads  # the compiler fuses this with autograd's cast
+    # One pass scales the derivative and casts it to the output's type.
+    in_place = ctx.owns_deriv and ctx.dtype == deriv.dtype and not _keeps_graph()
+    gradient = deriv if in_place else torch.empty_like(deriv, dtype=ctx.dtype)
+    return torch.mul(deriv, scale, out=gradient), *ctx.other_grads
 
 
+def _save_tokens(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    y = inputs[0]
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*output[2:])
+    ctx.layout = y.shape[2], y.dtype, bool(y.stride(1) > y.stride(0))
+    ctx.other_grads = [None] * (len(inputs) - 1)
+
+
+def _token_backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Any, ...]:
+    _refuse_second_derivatives()
+    if grad is not None:
+        grad = torch.ops.chaincore.token_gradient(grad, *ctx.saved_tensors, *ctx.layout)
+    return grad, *ctx.other_grads
+
+
+torch.library.register_autograd(
+    "chaincore::token_losses", _token_backward, setup_context=_save_tokens
+)
 for _name, _setup in (
     ("chain_objective", _save_objective),
     ("xent_objective", _save_xent),

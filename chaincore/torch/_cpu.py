@@ -6,33 +6,42 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from chaincore._arrays import Floats
-from chaincore._objective import Backend, Batch, backend_for
+from chaincore._objective import Backend, DenominatorGraph, Result, backend_for, recycled_empty
 from chaincore.torch import _operators
-from chaincore.torch._kernels import register_kernels
+from chaincore.torch._kernels import TensorBackend, register_kernels
 
 
-class _HostCall:
-    def __init__(self, backend: Backend, nnet_output: Tensor) -> None:
-        if nnet_output.stride(2) != 1:  # the core reads whole rows, and torch transposes faster
-            nnet_output = nnet_output.contiguous()
-        self._batch = Batch(nnet_output.float().numpy(force=True), None)
-        self.backend, self.nnet_output = backend, self._batch.values
+class _HostCall(TensorBackend):
+    def __init__(self, core: Backend) -> None:
+        self._core = core
 
-    def new_deriv(self, wanted: bool) -> Floats | None:
-        return self._batch.new_deriv(wanted)[0]
+    def readable(self, nnet_output: Tensor) -> Tensor:
+        return (nnet_output if nnet_output.stride(2) == 1 else nnet_output.contiguous()).float()
 
-    def as_tensor(self, array: NDArray[Any] | None) -> Tensor:
-        return torch.from_numpy(np.empty(0, np.float32) if array is None else array)
+    def new_floats(self, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
+        return torch.from_numpy(recycled_empty(shape))
+
+    def graph_of(self, den: DenominatorGraph) -> Any:
+        return self._core.graph_of(den)
+
+    def run(self, name: str, *arguments: Any) -> Any:
+        return self._core.run(name, *map(_lend, arguments))
+
+    def score(self, kind: type[Result], batch: int, name: str, *arguments: Any) -> Result:
+        arrays = self._core.score(kind, batch, name, *map(_lend, arguments))
+        return kind(*map(torch.from_numpy, arrays))
 
 
 @contextmanager
-def _start_call(nnet_output: Tensor) -> Iterator[_HostCall]:
-    with backend_for("cpu", torch.get_num_threads(), None) as backend:
-        yield _HostCall(backend, nnet_output)
+def _start_call(_: torch.device) -> Iterator[_HostCall]:
+    with backend_for("cpu", torch.get_num_threads(), None) as core:
+        yield _HostCall(core)
+
+
+def _lend(argument: Any) -> Any:
+    return argument.numpy(force=True) if isinstance(argument, Tensor) else argument
 
 
 def _xent_objective(xent_output: Tensor, _: Tensor | None, xent_deriv: Tensor) -> Tensor:
@@ -43,7 +52,7 @@ def _xent_objective(xent_output: Tensor, _: Tensor | None, xent_deriv: Tensor) -
     """
     xent_output = xent_output.float()
     # In NumPy, since autocast and the matmul precision would round torch's products.
-    products = np.einsum("btp,btp->bt", xent_output.numpy(force=True), xent_deriv.numpy(force=True))
+    products = np.einsum("btp,btp->bt", _lend(xent_output), _lend(xent_deriv))
     by_frame = torch.from_numpy(products).double()
     odd = ~by_frame.isfinite()
     by_frame[odd] = _operators.xent_objective(

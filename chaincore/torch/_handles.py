@@ -1,5 +1,6 @@
 """How graphs and options cross an operator, which takes only tensors and numbers."""
 
+import math
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
@@ -8,12 +9,21 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from chaincore._objective import KEYS, ChainOptions, DenominatorGraph, Supervision, register_shield
+from chaincore._objective import (
+    KEYS,
+    ChainOptions,
+    DenominatorGraph,
+    Supervision,
+    key_array_of,
+    key_of,
+    register_shield,
+)
 
 _compiler: Any = torch.compiler  # its decorators have no annotations
 register_shield(_compiler.disable)  # a compiled step may make its own supervision
 
 _DEFAULTS = asdict(ChainOptions())
+_NONE = -math.inf  # stands for clamp_outputs=None
 _denominator_keys: WeakKeyDictionary[DenominatorGraph, int] = WeakKeyDictionary()
 
 
@@ -41,19 +51,21 @@ def supervision_key(sup: Supervision) -> Tensor:
     # could read the key there, so the number is used after all. That costs one recompilation: once
     # the number has changed, the compiler treats it as a variable.
     if torch.compiler.is_dynamo_compiling() and not torch.empty(0).is_cpu:
-        return torch.full((), sup._key, dtype=torch.int64, device="cpu")
-    return torch.from_numpy(sup._key_array)
+        return torch.full((), key_of(sup), dtype=torch.int64, device="cpu")
+    return torch.from_numpy(key_array_of(sup))
 
 
 def find_supervision(key: Tensor) -> Supervision:
     return KEYS.find(Supervision, int(key))
 
 
-def option_values(opts: ChainOptions | None = None, **others: float) -> list[float]:
+def option_values(opts: ChainOptions | None = None, **others: float | None) -> list[float]:
     """Each field of `ChainOptions`: from `opts`, or else from `others` and the defaults."""
-    if opts is None:
-        return [float(others.get(name, default)) for name, default in _DEFAULTS.items()]
-    return [float(getattr(opts, name)) for name in _DEFAULTS]
+    values = [
+        others.get(name, default) if opts is None else getattr(opts, name)
+        for name, default in _DEFAULTS.items()
+    ]
+    return [_NONE if value is None else float(value) for value in values]
 
 
 def find_options(values: list[float]) -> ChainOptions:
@@ -62,5 +74,6 @@ def find_options(values: list[float]) -> ChainOptions:
 
 @lru_cache(maxsize=16)
 def _checked_options(*values: float) -> ChainOptions:
-    fields = zip(_DEFAULTS.items(), values, strict=True)
-    return ChainOptions(**{name: type(default)(value) for (name, default), value in fields})
+    fields: dict[str, Any] = dict(zip(_DEFAULTS, values, strict=True))
+    clamps = fields.pop("clamp_outputs")
+    return ChainOptions(**fields, clamp_outputs=None if clamps == _NONE else clamps)

@@ -48,7 +48,7 @@ def denominator_logprob(
     lengths: Tensor | ArrayLike | None = None,
     *,
     leaky_hmm_coefficient: float = 1e-5,
-    clamp_outputs: bool = True,
+    clamp_outputs: bool | None = None,
 ) -> Tensor:
     """Computes each sequence's log-probability under the denominator, for a criterion of your own.
 

@@ -14,11 +14,14 @@ from chaincore._objective import (
     Status,
     Supervision,
     check_xent_shape,
+    deriv_weight_counts,
 )
 from chaincore._pickling import State, contents_of, pickles_with_version, with_version
 from chaincore.torch._arguments import (
+    Reduction,
     as_batch,
     as_result,
+    check_reduction,
     needs_grad,
     warn_of_failures,
 )
@@ -26,8 +29,6 @@ from chaincore.torch._autograd import give_up_deriv
 from chaincore.torch._handles import denominator_key, option_values, supervision_key
 from chaincore.torch._operators import Terms
 from chaincore.torch._segments import plan_cut
-
-Reduction = Literal["mean", "sum", "none"]
 
 
 @pickles_with_version
@@ -150,7 +151,7 @@ def chain_loss(
     check_type("opts", opts, ChainOptions)
     check_type("den", den, DenominatorGraph)
     check_type("sup", sup, Supervision)
-    _check_reduction(reduction)
+    check_reduction(reduction)
     y = as_batch("nnet_output", nnet_output, sup)
     z = None if xent_output is None else _as_xent_batch(xent_output, sup, y)
     if segments is not None:
@@ -211,7 +212,7 @@ class ChainLoss(torch.nn.Module):
         super().__init__()
         check_type("opts", opts, ChainOptions)
         check_type("den", den, DenominatorGraph)
-        _check_reduction(reduction)
+        check_reduction(reduction)
         self.opts = opts
         self.den = den
         self.reduction = reduction
@@ -272,18 +273,13 @@ def _as_xent_batch(xent_output: Tensor, sup: Supervision, y: Tensor) -> Tensor:
 
 def _may_have_deriv_weights(sup: Supervision) -> bool:
     """Always True while compiling, since the program will also run on later supervisions."""
-    return torch.compiler.is_compiling() or any(row is not None for row in sup._deriv_weights)
+    return torch.compiler.is_compiling() or any(n is not None for n in deriv_weight_counts(sup))
 
 
 def _deriv_weights(sup_key: Tensor, y: Tensor) -> Tensor:
     # Pinned, because a copy from pageable memory may wait for the GPU.
     weights: Tensor = torch.ops.chaincore.deriv_weights(sup_key, *y.shape[:2], pin=y.is_cuda)
     return weights.to(y.device, non_blocking=True)
-
-
-def _check_reduction(reduction: str) -> None:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
 
 
 def _reduce(losses: Tensor, weights: Tensor, reduction: Reduction) -> Tensor:

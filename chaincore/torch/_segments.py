@@ -9,6 +9,7 @@ from torch import Tensor
 
 from chaincore._arrays import Ints, as_int32
 from chaincore._objective import Supervision, untraced
+from chaincore.torch._arguments import to_device
 
 
 class Cut(NamedTuple):
@@ -32,9 +33,7 @@ def plan_cut(segments: Tensor | ArrayLike, sup: Supervision, nnet_output: Tensor
     # Padding is never read and has no gradient, so any frame that exists will do for it.
     times = np.minimum(first[:, None] + np.arange(length.max(initial=0)), num_frames - 1)
     sources = torch.from_numpy(row[:, None] * num_frames + times)
-    if nnet_output.is_cuda:  # a copy from pageable memory may wait for the GPU
-        sources = sources.pin_memory()
-    return Cut(sup.with_lengths(length), sources.to(nnet_output.device, non_blocking=True))
+    return Cut(sup.with_lengths(length), to_device(sources, nnet_output.device))
 
 
 def _check_segments(table: Ints, sup: Supervision, num_rows: int, num_frames: int) -> None:

@@ -13,6 +13,7 @@
 #include "cpu/layout/band.h"
 #include "cpu/layout/diagonals.h"
 #include "cpu/layout/tile_graph.h"
+#include "cpu/token_kernels.h"
 
 namespace chaincore {
 
@@ -147,6 +148,7 @@ struct Kernels {
   // states before. It too may write a few states past the window.
   void (*band_backward)(const BandFrame& frame, const double* occupancy, double* const* by_arc);
   void (*viterbi_frame)(const ViterbiFrame& frame);
+  TokenKernels tokens;
 
   template <class T>
   const TileKernels<T>& tile(int width) const {

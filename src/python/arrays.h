@@ -42,16 +42,6 @@ Array<T> to_array(std::span<const T> values) {
   return array;
 }
 
-// Gathers one member of each struct into an array.
-template <class Element, class Struct, class Member>
-Array<Element> to_array(const std::vector<Struct>& structs, Member Struct::* member) {
-  Array<Element> array(std::ssize(structs));
-  for (size_t i = 0; i < structs.size(); ++i) {
-    array.mutable_data()[i] = static_cast<Element>(structs[i].*member);
-  }
-  return array;
-}
-
 // `arrays` is a chaincore._objective.SupervisionArrays.
 inline SupervisionView as_supervision(const py::tuple& arrays) {
   const auto ints = [&](size_t i) { return as_span<int32_t>(py::object(arrays[i])); };

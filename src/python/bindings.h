@@ -7,6 +7,7 @@ namespace chaincore::python {
 
 void bind_fst(pybind11::module_& module);
 void bind_objective(pybind11::module_& module);
+void bind_tokens(pybind11::module_& module);
 
 // DLPack's codes for where an array lives.
 enum class MemoryKind : int32_t { kHost = 1, kCuda = 2 };

@@ -26,6 +26,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate_errors);
   chaincore::python::bind_fst(module);
   chaincore::python::bind_objective(module);
+  chaincore::python::bind_tokens(module);
 #ifdef CHAINCORE_WITH_CUDA
   py::module_ cuda = module.def_submodule("cuda");
   chaincore::python::bind_cuda(cuda, chaincore::python::MemoryKind::kCuda);

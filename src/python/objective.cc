@@ -48,6 +48,11 @@ void bind_execution(py::module_& module) {
 
 void bind_objective(py::module_& module) {
   bind_execution(module);
+  PYBIND11_NUMPY_DTYPE(SequenceScore, logprob, status);
+  PYBIND11_NUMPY_DTYPE(SequenceObjective, num_logprob, den_logprob, like, l2_term,
+                       out_of_range_term, status);
+  module.attr("SCORE_DTYPE") = py::dtype::of<SequenceScore>();
+  module.attr("OBJECTIVE_DTYPE") = py::dtype::of<SequenceObjective>();
   py::class_<ChainOptions>(module, "ChainOptions")
       .def(py::init(
           [](double l2, double leak, double out_of_range, double boost, bool clamp_outputs) {

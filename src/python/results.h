@@ -1,4 +1,4 @@
-// The C++ API's results as NumPy arrays.
+// The C++ API's results as NumPy arrays of records, whose fields have the members' names.
 #pragma once
 
 #include "chaincore/objective.h"
@@ -6,24 +6,12 @@
 
 namespace chaincore::python {
 
-inline py::tuple to_arrays(const std::vector<SequenceScore>& scores) {
-  return py::make_tuple(to_array<double>(scores, &SequenceScore::logprob),
-                        to_array<int32_t>(scores, &SequenceScore::status));
+inline Array<SequenceScore> to_arrays(const std::vector<SequenceScore>& scores) {
+  return to_array<SequenceScore>(scores);
 }
 
-inline py::dict to_fields(const ChainResult& result) {
-  using namespace py::literals;
-  using Each = SequenceObjective;
-  const auto column = [&](double Each::* member) {
-    return to_array<double>(result.sequences, member);
-  };
-  return py::dict("tot_like"_a = result.tot_like, "tot_l2_term"_a = result.tot_l2_term,
-                  "tot_out_of_range_term"_a = result.tot_out_of_range_term,
-                  "tot_weight"_a = result.tot_weight, "num_logprob"_a = column(&Each::num_logprob),
-                  "den_logprob"_a = column(&Each::den_logprob),
-                  "status"_a = to_array<int32_t>(result.sequences, &Each::status),
-                  "terms"_a = py::make_tuple(column(&Each::like), column(&Each::l2_term),
-                                             column(&Each::out_of_range_term)));
+inline Array<SequenceObjective> to_fields(const ChainResult& result) {
+  return to_array<SequenceObjective>(result.sequences);
 }
 
 }  // namespace chaincore::python

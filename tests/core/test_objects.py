@@ -106,7 +106,7 @@ def test_a_pickle_from_a_later_release_is_refused():
         cc.ChainOptions().__setstate__((99, {}))
 
 
-@pytest.mark.parametrize("value", ["false", None, 0.5])
+@pytest.mark.parametrize("value", ["false", 0.5])
 def test_clamp_outputs_must_be_a_truth_value(value):
     with pytest.raises(TypeError, match="clamp_outputs must be True or False"):
         cc.ChainOptions(clamp_outputs=value)

@@ -85,3 +85,19 @@ def test_workers_add_up_to_kaldis_figures():
         "Overall log-probability for 'output-xent' is -0.837136 per frame, over 382 frames.\n"
         "Overall log-probability for 'output' is -0.134708 per frame, over 382 frames."
     )
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_bad_xent_output_fails_its_sequence_alone(value):
+    y, xent = np.random.default_rng(0).normal(size=(2, 2, 3, 2))
+    xent[0, 1, 1] = value
+    sup = cc.Supervision([chain(1, 2, 2), chain(2, 1, 1)], weights=[2, 1])
+    both, alone = cc.ChainScorer(OPTS, coin()), cc.ChainScorer(OPTS, coin())
+    with pytest.warns(cc.ChainWarning, match=r"1 of 2 sequences failed: 0 \(NON_FINITE_INPUT\)"):
+        result = both.add(sup, y, xent, deriv=True)
+    expected = alone.add(sup[1], y[1:], xent[1:], deriv=True)
+    np.testing.assert_array_equal(result.deriv, [0 * y[0], expected.deriv[0]])
+    assert result.tot_like == pytest.approx(expected.tot_like - 10 * 2 * 3)
+    assert result.tot_l2_term == expected.tot_l2_term
+    assert both.totals["output-xent"].tot_like == alone.totals["output-xent"].tot_like
+    assert [totals.num_failed for totals in both.totals.values()] == [1, 1]

@@ -77,9 +77,9 @@ def test_a_confident_ctc_model_has_no_loss():
         cc.Supervision([synthetic.ctc_numerator([1])]),
         [[[0, -60], [-60, 0], [0, -60.0]]],
     )
-    clamped = cc.compute_chain_objf_and_deriv(cc.ChainOptions(), *arguments)
+    clamped = cc.compute_chain_objf_and_deriv(cc.ChainOptions(clamp_outputs=True), *arguments)
     assert clamped.tot_out_of_range_term == pytest.approx(-13.5)
-    free = cc.compute_chain_objf_and_deriv(cc.ChainOptions(clamp_outputs=False), *arguments)
+    free = cc.compute_chain_objf_and_deriv(cc.ChainOptions(), *arguments)
     assert (free.tot_like, free.tot_out_of_range_term) == pytest.approx((0, 0), abs=1e-4)
     np.testing.assert_allclose(free.deriv, 0, atol=1e-4)
 

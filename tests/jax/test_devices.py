@@ -9,7 +9,8 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from chaincore import _core
-from chaincore.jax import chain_loss
+from chaincore.jax import chain_loss, ctc_loss
+from tests.ctc import arguments_of, random_case
 from tests.training import DEN, OPTS, PDFS, expected_loss, make_case
 
 if hasattr(jax, "shard_map"):
@@ -158,3 +159,25 @@ def test_with_explicit_sharding_each_device_scores_its_own_sequences(monkeypatch
     with jax.set_mesh(mesh_of("Explicit", "Explicit")):
         jax.jit(total_loss)(BIASES, *jax.device_put(BATCH, P(("a", "b")))).block_until_ready()
     assert sizes == [2] * 4
+
+
+@pytest.mark.parametrize(
+    "kind", ["shard_map", "Auto", pytest.param("Explicit", marks=has_explicit_axes)]
+)
+def test_ctc(kind):
+    case = random_case(0, frames=9, tokens=30)
+    batch, bias = arguments_of(case), np.zeros(30, np.float32)
+
+    def total(bias, logits, *others):
+        return jax.numpy.nan_to_num(
+            ctc_loss(logits + bias, *others, blank_id=case.blank), posinf=0
+        ).sum()
+
+    expected = jax.jit(jax.value_and_grad(total))(bias, *batch)
+    mesh = mesh_of(kind, kind) if kind == "Explicit" else Mesh(DEVICES, ("a", "b"))
+    specs = {"in_specs": (P(), *[P("a")] * 4), "out_specs": P()}
+    summed = shard_map(lambda *arguments: jax.lax.psum(total(*arguments), "a"), mesh=mesh, **specs)
+    step = jax.jit(jax.value_and_grad(summed if kind == "shard_map" else total))
+    results = step(bias, *jax.device_put(batch, NamedSharding(mesh, P("a"))))
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5)

@@ -26,6 +26,7 @@ OPTS = cc.ChainOptions(
     out_of_range_regularize=0.02,
     xent_regularize=0.2,
     boost=0.05,
+    clamp_outputs=True,
 )
 DEN = cc.DenominatorGraph(LOOPS, boundary="utterance")
 SUP = cc.Supervision([PATH, PATH], [4, 3], weights=[1, 0.5], deriv_weights=[[0, 1, 1, 0.5], None])
@@ -106,6 +107,7 @@ SAMPLES = {
         transition_model(), LOOPS
     ),
     "chaincore.prepare.WordAlignment": word_alignment,
+    "chaincore.torch.CTCLoss": lambda: cc.torch.CTCLoss(2, "sum", zero_infinity=True),
     "chaincore.torch.ChainLoss": lambda: cc.torch.ChainLoss(
         OPTS, DEN, reduction="sum", apply_deriv_weights=False
     ),

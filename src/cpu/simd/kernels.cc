@@ -6,6 +6,7 @@
 #include "cpu/simd/emissions.h"
 #include "cpu/simd/forward.h"
 #include "cpu/simd/rows.h"
+#include "cpu/simd/tokens.h"
 #include "cpu/simd/viterbi.h"
 
 namespace chaincore::CHAINCORE_ISA {
@@ -41,7 +42,7 @@ extern constinit const Kernels kernels = {
     sum_row_squares, largest_output,
     exp_in_place,    add_log_and_invert,
     band_forward,    band_backward,
-    viterbi_frame,
+    viterbi_frame,   kTokenKernels,
 };
 
 }  // namespace chaincore::CHAINCORE_ISA

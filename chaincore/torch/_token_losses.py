@@ -1,0 +1,122 @@
+"""The losses on token ids: CTC, and LF-MMI."""
+
+import operator
+
+import torch
+from torch import Tensor
+
+from chaincore._objective import Status, TokenTargets
+from chaincore._pickling import State, contents_of, with_version
+from chaincore.torch._arguments import (
+    as_result,
+    check_reduction,
+    is_readable,
+    needs_grad,
+    require,
+)
+from chaincore.torch._operators import NO_DENOMINATOR
+from chaincore.torch._targets import Lengths, as_token_batch
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Lengths,
+    target_lengths: Lengths,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    """Computes the CTC loss. It takes the place of `torch.nn.functional.ctc_loss`.
+
+    The gradient is the loss's true one, with or without a log-softmax before it. On a GPU the call
+    never waits for the device. The same inputs give the same bits on every run.
+
+    Args:
+        log_probs: (frames, batch, tokens), or (frames, tokens) for one sequence, of any float
+            type. -inf is a probability of 0. Padding may hold anything.
+        targets: (batch, longest) token ids with any padding, or all the ids concatenated.
+        input_lengths: (batch,) each sequence's number of frames, as a tensor or a list.
+        target_lengths: (batch,) each sequence's number of tokens, as a tensor or a list.
+        blank: The blank's column.
+        reduction: "mean" divides each loss by its number of tokens and averages over the batch,
+            "sum" adds the losses up, and "none" gives each one.
+        zero_infinity: Whether a target that does not fit its frames has a loss of 0, and not inf.
+            Its gradient is 0 either way.
+
+    Returns:
+        A scalar, or (batch,) for `reduction="none"`. It is float32, or float64 for float64 inputs.
+
+    Raises:
+        ValueError: A target is the blank or has no column, the shapes or lengths do not fit each
+            other, or `reduction` is unknown. Values that are on a GPU are checked there, by an
+            assertion.
+        TypeError: `log_probs` does not hold floats, or the lengths are not integers.
+    """
+    check_reduction(reduction)
+    batch = as_token_batch(log_probs, targets, input_lengths, target_lengths)
+    _, frames, columns = batch.nnet_output.shape
+    blank = operator.index(blank)
+    if not 0 <= blank < columns:
+        raise ValueError(f"blank is {blank}, but log_probs has the columns 0 to {columns - 1}")
+    if is_readable(batch.ids) and not log_probs.is_cpu:
+        TokenTargets(batch.ids, None, batch.counts, batch.lengths, blank).check(frames, columns)
+    y, ids, counts, lengths = batch.on_one_device()
+    losses = _losses(y, TokenTargets(ids, None, counts, lengths, blank), NO_DENOMINATOR)
+    return _reduce(losses, counts, log_probs, reduction, zero_infinity)
+
+
+class CTCLoss(torch.nn.CTCLoss):
+    """`ctc_loss` as a module. It takes the place of `torch.nn.CTCLoss`.
+
+    Args:
+        blank: The blank's column.
+        reduction: "mean", "sum" or "none", as in `ctc_loss`.
+        zero_infinity: Whether a target that does not fit its frames has a loss of 0, and not inf.
+    """
+
+    def forward(
+        self, log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths
+    ) -> Tensor:
+        """Computes the loss of a batch. It raises as `ctc_loss` does.
+
+        Args:
+            log_probs: (frames, batch, tokens), or (frames, tokens) for one sequence.
+            targets: (batch, longest) token ids with any padding, or all the ids concatenated.
+            input_lengths: (batch,) each sequence's number of frames.
+            target_lengths: (batch,) each sequence's number of tokens.
+
+        Returns:
+            A scalar, or (batch,) for `reduction="none"`.
+        """
+        options = self.blank, self.reduction, self.zero_infinity
+        return ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)
+
+    def __getstate__(self) -> State:
+        return with_version(super().__getstate__())  # type: ignore[no-untyped-call]
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(contents_of(state, self))  # type: ignore[no-untyped-call]
+
+
+def _losses(y: Tensor, targets: TokenTargets, denominator: int) -> Tensor:
+    """(batch,) float64: the denominator's log-probability, if any, minus the targets'."""
+    losses: Tensor
+    losses, status, *_ = torch.ops.chaincore.token_losses(y, *targets, denominator, needs_grad(y))
+    require(
+        status != int(Status.INVALID_GRAPH),  # only a GPU says so: the CPU has raised by now
+        "a target is the blank or out of range, or a length exceeds its tensor",
+    )
+    return losses
+
+
+def _reduce(
+    losses: Tensor, counts: Tensor, log_probs: Tensor, reduction: str, zero_infinity: bool
+) -> Tensor:
+    if zero_infinity:
+        losses = losses.masked_fill(losses == torch.inf, 0)
+    if reduction == "mean":
+        losses = (losses / counts.clamp(min=1)).mean()
+    elif reduction == "sum" or log_probs.ndim == 2:
+        losses = losses.sum()
+    return as_result(losses, log_probs)
