@@ -26,7 +26,6 @@ OPTS = cc.ChainOptions(
     out_of_range_regularize=0.02,
     xent_regularize=0.2,
     boost=0.05,
-    clamp_outputs=True,
 )
 DEN = cc.DenominatorGraph(LOOPS, boundary="utterance")
 SUP = cc.Supervision([PATH, PATH], [4, 3], weights=[1, 0.5], deriv_weights=[[0, 1, 1, 0.5], None])
