@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from chaincore._arrays import Floats
+from chaincore._audio import resample
 from chaincore._errors import FormatError
 from chaincore._extras import import_extra
 from chaincore._files import note_inputs, refuse_unreadable
@@ -38,9 +39,7 @@ class CtcModel:
         """(frames, tokens) log-probabilities, for samples in [-1, 1]."""
         if len(samples) == 0:
             raise ValueError("the audio is empty")
-        samples = import_extra("soxr", extra="transformers").resample(
-            samples, sample_rate, self._rate
-        )
+        samples = resample(samples, sample_rate, self._rate)
         samples = np.pad(samples, (0, max(round(_SHORTEST_SECONDS * self._rate) - len(samples), 0)))
         return np.concatenate(list(self._windows(samples)))
 

@@ -74,6 +74,8 @@ def is_data_folder(argument: str) -> bool:
 
 
 def open_data(argument: str, allow_commands: bool, encoding: str = "utf-8") -> DataFolder:
+    if is_audio_file(argument):
+        return DataFolder.from_audio(argument)
     data = DataFolder(
         argument.removeprefix("scp:"), allow_commands=allow_commands, encoding=encoding
     )

@@ -90,6 +90,13 @@ def test_a_data_folder_is_decoded_alike_by_one_process_and_by_two(chaincore, mod
     assert runs[0].out == runs[1].out
 
 
+def test_audio_files_are_utterances_named_for_them(chaincore, model):
+    of_folder = chaincore("decode", model, "tones/data").out.splitlines()
+    of_files = chaincore("decode", model, "tones/wav/utt1.wav", "tones/wav/utt2.wav")
+    assert of_files.out.splitlines() == of_folder[:2], of_files.err
+    chaincore("decode", model / "vocab.json", "tones/wav/utt1.wav").assert_refused("audio")
+
+
 def test_the_weights_are_guarded(chaincore, model):
     run = chaincore("decode", model, "tones/data", "-o", model / "model.safetensors")
     run.assert_refused("is also the input")
