@@ -1,10 +1,11 @@
 """MFCC and filter banks, as compute-mfcc-feats and compute-fbank-feats give them."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from chaincore._arrays import Floats, as_array
 from chaincore._audio import RATES, resample
@@ -62,7 +63,7 @@ _BLOCK = 1 << 16  # samples
 
 
 class FeatureExtractor:
-    """The features of one config. It holds no state, so threads can share it."""
+    """The features of one config. Threads can share it."""
 
     def __init__(self, config: Config, *, is_fbank: bool) -> None:
         self.config, self.is_fbank = config, is_fbank
@@ -100,6 +101,18 @@ class FeatureExtractor:
         if self._options["subtract-mean"] and done:
             features -= features.mean(axis=0, dtype=np.float64)
         return features
+
+    def is_digital_silence(self, features: Floats) -> NDArray[np.bool_]:
+        """(frames,): whether a frame is like those of zeros, which hold only the dither."""
+        mean, deviation = self._silence
+        is_near: NDArray[np.bool_] = np.square((features - mean) / deviation).mean(axis=1) < 3
+        return is_near
+
+    @cached_property
+    def _silence(self) -> tuple[Floats, Floats]:
+        count = self._samples_in("frame-length") + 100 * self._samples_in("frame-shift")
+        features = self(np.zeros(count, np.int16), self.sample_rate)
+        return features.mean(axis=0), features.std(axis=0) + np.float32(1e-3)
 
     def _new_computer(self) -> Any:
         library = import_extra("kaldi_native_fbank", extra="audio")

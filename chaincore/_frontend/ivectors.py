@@ -97,21 +97,25 @@ class IvectorExtractor:
         self._transform = matrix[:, :spliced_dim].T
         self._bias = matrix[:, spliced_dim:].sum(axis=1)  # 0 if there is no such column
 
-    def __call__(self, features: Floats, max_count: float) -> Floats:
-        """(periods, dim). Row i is from the frames up to and including `i * PERIOD`."""
+    def __call__(self, features: Floats, max_count: float, weights: Doubles) -> Floats:
+        """(periods, dim). Row i is from the frames up to and including `i * PERIOD`.
+
+        `weights` is (frames,), and says how much each frame counts.
+        """
         with np.errstate(all="ignore"):
-            ivectors = self._extract(features, max_count)
+            ivectors = self._extract(features, max_count, weights)
         if not np.isfinite(ivectors).all():
             raise FormatError(f"the extractor {self.folder} gave i-vectors that are not finite")
         return ivectors
 
-    def _extract(self, features: Floats, max_count: float) -> Floats:
+    def _extract(self, features: Floats, max_count: float, weights: Doubles) -> Floats:
         prior_mean = np.zeros(self.dim)
         prior_mean[0] = self._prior_offset
         linear, quadratic = np.zeros(self.dim), np.zeros(self._quadratic_parts.shape[1])
         ivectors = np.empty((-(-len(features) // PERIOD), self.dim), np.float32)
         ivector, count = prior_mean, 0.0
-        for row, (more_linear, more_quadratic, more_count) in enumerate(self._periods(features)):
+        periods = self._periods(features, weights)
+        for row, (more_linear, more_quadratic, more_count) in enumerate(periods):
             linear += more_linear
             quadratic += more_quadratic
             count += more_count
@@ -123,7 +127,9 @@ class IvectorExtractor:
             ivectors[row] = ivector - prior_mean
         return ivectors
 
-    def _periods(self, features: Floats) -> Iterator[tuple[Doubles, Doubles, float]]:
+    def _periods(
+        self, features: Floats, weights: Doubles
+    ) -> Iterator[tuple[Doubles, Doubles, float]]:
         """What frame 0, frames 1 to 10 and so on add to the two terms, and to the count."""
         if len(features) == 0:
             return
@@ -132,7 +138,7 @@ class IvectorExtractor:
         for start in range(1 - PERIOD, end, _BLOCK):
             times = np.arange(max(start, 0), min(start + _BLOCK, end))
             frames = self._project(normalized, times)
-            posteriors = self._posteriors(frames)
+            posteriors = self._posteriors(frames) * weights[times, None]
             if not self._options["online-cmvn-iextractor"]:
                 frames = self._project(features, times)
             firsts = np.flatnonzero((times % PERIOD == 1) | (times == 0))
