@@ -1,16 +1,31 @@
-"""Weighted graphs: their type, OpenFst's files, and the way to OpenFst's algorithms."""
+"""Weighted graphs: their type, OpenFst's files, and the algorithms on them."""
 
-from chaincore._fst.fst import Fst, FstLike, parse_binary_fst
-from chaincore._fst.openfst import OpenFst, compile_fst, kaldifst, to_openfst
-from chaincore._fst.source import binary_form
+from chaincore._fst.algorithms import (
+    compose,
+    determinize,
+    input_side,
+    remove_epsilons,
+    sort_arcs,
+    trim,
+)
+from chaincore._fst.fst import Fst, FstLike, arrays_of, fst_of_arrays, parse_binary_fst
+from chaincore._fst.openfst import OpenFst, kaldifst
+from chaincore._fst.source import binary_form, read_symbol_tables
 
 __all__ = [
     "Fst",
     "FstLike",
     "OpenFst",
+    "arrays_of",
     "binary_form",
-    "compile_fst",
+    "compose",
+    "determinize",
+    "fst_of_arrays",
+    "input_side",
     "kaldifst",
     "parse_binary_fst",
-    "to_openfst",
+    "read_symbol_tables",
+    "remove_epsilons",
+    "sort_arcs",
+    "trim",
 ]

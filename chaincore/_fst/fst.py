@@ -1,4 +1,4 @@
-"""Weighted acceptors."""
+"""Weighted graphs."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import gzip
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from chaincore import _core
-from chaincore._arrays import ARC_DTYPE, Floats, as_float32, as_int32, read_only
+from chaincore._arrays import ARC_DTYPE, Floats, Ints, as_float32, as_int32, read_only
 from chaincore._files import atomic_write
 from chaincore._fst.k2 import convert_k2
 from chaincore._fst.source import FstSource, parse_source
@@ -27,28 +27,37 @@ _FINAL_DTYPE = np.dtype([("state", "i4"), ("cost", "f4")])
 class Fst(PicklesAsArguments):
     """An immutable weighted acceptor, whose labels are pdf-id + 1 and whose weights are costs.
 
-    A cost is -ln(probability). Make an `Fst` with `read`, `from_arcs` or `from_k2`.
+    A cost is -ln(probability). Make an `Fst` with `read`, `from_arcs` or `from_k2`. It can hold a
+    transducer's output labels too, which the objective ignores.
     """
 
-    __slots__ = ("_arcs", "_final_costs", "_start")
+    __slots__ = ("_arcs", "_final_costs", "_output_labels", "_sorted_by", "_start")
 
     _start: int
     _arcs: NDArray[np.void]
     _final_costs: Floats  # one a state; inf where it is not final
+    _output_labels: Ints | None  # None in an acceptor
+    _sorted_by: Literal["input", "output"] | None  # as far as is known
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("make an Fst with Fst.read, Fst.from_arcs or Fst.from_k2")
 
-    @classmethod
-    def _of_checked(cls, start: int, arcs: NDArray[np.void], final_costs: Floats) -> Fst:
-        return object.__new__(cls)._adopt(start, arcs, final_costs)
-
-    def _adopt(self, start: int, arcs: NDArray[np.void], final_costs: Floats) -> Fst:
+    def _adopt(
+        self,
+        start: int,
+        arcs: NDArray[np.void],
+        final_costs: Floats,
+        output_labels: Ints | None = None,
+    ) -> Fst:
         self._start, self._arcs, self._final_costs = start, read_only(arcs), read_only(final_costs)
+        self._output_labels = None if output_labels is None else read_only(output_labels)
+        self._sorted_by = None
         return self
 
     @classmethod
-    def read(cls, source: FstLike, *, acceptor: bool | None = None) -> Fst:
+    def read(
+        cls, source: FstLike, *, acceptor: bool | None = None, keep_output_labels: bool = False
+    ) -> Fst:
         """Reads an FST from OpenFst's binary format or `fstprint`'s text, plain or gzipped.
 
         Args:
@@ -56,9 +65,11 @@ class Fst(PicklesAsArguments):
                 pynini, pywrapfst or kaldifst.
             acceptor: Whether a text's fourth column is a cost (True) or an output label (False).
                 It is needed only for the rare text that could be either.
+            keep_output_labels: Whether a transducer keeps its output labels. By default it
+                becomes an acceptor of its input labels.
 
         Returns:
-            The FST. A transducer keeps its input labels, and loses its output labels.
+            The FST, which is `source` itself if that is an `Fst`.
 
         Raises:
             FormatError: The data is damaged, or in a format that is not supported.
@@ -67,7 +78,7 @@ class Fst(PicklesAsArguments):
         """
         if isinstance(source, Fst):
             return source
-        return cls._of_checked(*parse_source(source, acceptor))
+        return fst_of_arrays(*parse_source(source, acceptor, keep_output_labels))
 
     @classmethod
     def from_arcs(
@@ -76,6 +87,7 @@ class Fst(PicklesAsArguments):
         finals: Mapping[int, float],
         *,
         start: int = 0,
+        output_labels: ArrayLike | None = None,
     ) -> Fst:
         """Makes an FST from a list of its arcs.
 
@@ -83,6 +95,7 @@ class Fst(PicklesAsArguments):
             arcs: (src, dst, label, cost) rows in any order, or another FST's `arcs`.
             finals: {state: cost} for the final states.
             start: The start state.
+            output_labels: One for each arc, to make a transducer.
 
         Returns:
             The FST, whose states run from 0 to the highest that is named.
@@ -96,8 +109,13 @@ class Fst(PicklesAsArguments):
         final_states = np.empty(len(finals), _FINAL_DTYPE)
         final_states["state"] = as_int32("final states", list(finals))
         final_states["cost"] = as_float32(list(finals.values()))
-        arrays = _core.make_fst(_as_arcs(arcs), final_states, int(as_int32("start", start)))
-        return cls._of_checked(*arrays)
+        arcs, start = _as_arcs(arcs), int(as_int32("start", start))
+        outputs = as_int32("output_labels", [] if output_labels is None else output_labels)
+        if output_labels is not None and outputs.shape != arcs.shape:
+            raise ValueError(
+                f"there are {len(arcs)} arcs, but output_labels has the shape {outputs.shape}"
+            )
+        return fst_of_arrays(*_core.make_fst(arcs, final_states, start, outputs))
 
     @classmethod
     def from_k2(cls, fsa: Any) -> Fst:
@@ -137,14 +155,24 @@ class Fst(PicklesAsArguments):
         return self._arcs
 
     @property
+    def output_labels(self) -> Ints:
+        """A read-only (num_arcs,) array. An acceptor's output labels are its labels."""
+        return self._arcs["label"] if self._output_labels is None else self._output_labels
+
+    @property
+    def final_costs(self) -> Floats:
+        """A read-only (num_states,) array, with inf for the states that are not final."""
+        return self._final_costs
+
+    @property
     def finals(self) -> dict[int, float]:
         """The final states and their costs, as {state: cost}."""
         states = np.flatnonzero(np.isfinite(self._final_costs))
         return dict(zip(states.tolist(), self._final_costs[states].tolist(), strict=True))
 
     def to_bytes(self) -> bytes:
-        """Returns the FST as an OpenFst `vector` file, with output labels equal to its labels."""
-        return _core.serialize_fst((self._start, self._arcs, self._final_costs))
+        """Returns the FST as an OpenFst `vector` file."""
+        return _core.serialize_fst(arrays_of(self))
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Writes the FST in OpenFst's binary format. The file appears whole or not at all.
@@ -163,7 +191,8 @@ class Fst(PicklesAsArguments):
         return f"<Fst: {self.num_states} states, {self.num_arcs} arcs>"
 
     def _arguments(self) -> dict[str, Any]:
-        return {"start": self._start, "arcs": self._arcs, "final_costs": self._final_costs}
+        names = ("start", "arcs", "final_costs", "output_labels")
+        return dict(zip(names, arrays_of(self), strict=False))
 
     def __setstate__(self, state: State) -> None:
         self._adopt(**contents_of(state, self))
@@ -172,10 +201,24 @@ class Fst(PicklesAsArguments):
 FstLike = Fst | FstSource
 
 
+def fst_of_arrays(
+    start: int, arcs: NDArray[np.void], final_costs: Floats, output_labels: Ints | None = None
+) -> Fst:
+    """Takes over contiguous arrays that are known to be sound, with the arcs sorted by `src`."""
+    return object.__new__(Fst)._adopt(start, arcs, final_costs, output_labels)
+
+
+def arrays_of(fst: Fst) -> _core._FstArrays:
+    """The form in which the core takes an FST."""
+    if fst._output_labels is None:
+        return fst.start, fst.arcs, fst.final_costs
+    return fst.start, fst.arcs, fst.final_costs, fst._output_labels
+
+
 def parse_binary_fst(buffer: Buffer, start: int = 0) -> tuple[Fst, int]:
     """The FST at `start` and the position after it. Raises TruncatedError if the buffer ends."""
     arrays, end = _core.parse_binary_fst(buffer, start)
-    return Fst._of_checked(*arrays), end
+    return fst_of_arrays(*arrays), end
 
 
 def _as_arcs(arcs: Iterable[Sequence[float]] | NDArray[Any]) -> NDArray[np.void]:

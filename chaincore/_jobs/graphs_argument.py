@@ -11,7 +11,7 @@ from chaincore._jobs.sources import find_model
 from chaincore._jobs.token_files import read_tokens, token_graphs
 from chaincore._lexicon import LexiconLike
 from chaincore._model import ModelFolder
-from chaincore.prepare import GraphCompiler, read_lexicon
+from chaincore.prepare import GraphCompiler, read_lexicon, respelled
 
 
 class GraphsArgument(NamedTuple):
@@ -59,7 +59,7 @@ class GraphsArgument(NamedTuple):
             graphs = token_graphs(tokens, blank=self.blank, word_boundary=self.word_boundary)
         else:
             graphs = GraphCompiler.load(self.path)
-        return self._respelled(graphs, lexicon)
+        return respelled(graphs, lexicon, silence=self.silence, oov=self.oov)
 
     @property
     def _is_saved_graphs(self) -> bool:
@@ -82,10 +82,3 @@ class GraphsArgument(NamedTuple):
         if lexicon is None:
             raise UsageError("a Kaldi or Vosk model needs its lexicon: give --lexicon")
         return GraphCompiler.from_kaldi(self.path, lexicon, silence=self.silence, oov=self.oov)
-
-    def _respelled(self, graphs: GraphCompiler, lexicon: LexiconLike | None) -> GraphCompiler:
-        from chaincore.prepare._description import Recipe
-        from chaincore.prepare._estimation import respell
-
-        speller = respell(graphs._speller, lexicon, silence=self.silence, oov=self.oov)
-        return graphs._of(Recipe(graphs._recipe.options, speller, graphs._units), graphs._phone_lm)

@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from chaincore._errors import FormatError
-from chaincore._fst import Fst
+from chaincore._fst import fst_of_arrays
 from chaincore._objective import Supervision
 from chaincore._tables.example import ChainExample
 from chaincore._tables.fsts import read_fst
@@ -160,8 +160,8 @@ cdef list read_numerators(Stream stream, int64_t batch, int64_t frames):
     fst = read_fst(stream)
     if batch == 1:
         return [fst]
-    pieces = split_lattice(fst.arcs, fst._final_costs, fst.start, batch, frames)
-    return [Fst._of_checked(0, arcs, final_costs) for arcs, final_costs in pieces]
+    pieces = split_lattice(fst.arcs, fst.final_costs, fst.start, batch, frames)
+    return [fst_of_arrays(0, arcs, final_costs) for arcs, final_costs in pieces]
 
 
 cdef list read_deriv_weights(Stream stream, int64_t batch, int64_t frames):

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from chaincore._jobs import printable
+from chaincore._jobs.make_graphs import write_graphs
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -82,51 +83,18 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     default=0.0,
     help="A count added to each LM state, so that new transcripts have a path.",
 )
-def make_graphs(
-    text: Path,
-    folder: Path,
-    units: str | None,
-    encoding: str,
-    lexicon_encoding: str | None,
-    **options: Any,
-) -> None:
+@click.option(
+    "--max-ngrams",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="With --order 2, make a back-off bigram that keeps at most this many pairs, and in which "
+    "every transcript has a path. It suits thousands of tokens.",
+)
+def make_graphs(text: Path, folder: Path, **options: Any) -> None:
     """Make the graphs for training from transcripts.
 
     TEXT has lines of 'UTTERANCE-ID WORD ...'. FOLDER gets den.fst, the table of pdfs, and what
     chaincore.prepare.GraphCompiler.load needs to build numerators. `chaincore align` and
     `chaincore decode` take it too.
     """
-    # Imported here, since the other commands must run without the `prepare` extra.
-    from chaincore.prepare import GraphCompiler, read_lexicon, read_transcripts
-    from chaincore.prepare._folder import check_graphs_replaceable
-
-    if units and options["lexicon"]:
-        raise click.UsageError("give either --lexicon or --units, not both")
-    check_graphs_replaceable(folder)
-    transcripts: dict[str, Any] = read_transcripts(text, encoding=encoding)
-    if options["lexicon"]:
-        options["lexicon"] = read_lexicon(options["lexicon"], encoding=lexicon_encoding or encoding)
-    if units == "tokens":
-        transcripts = {key: line.split() for key, line in transcripts.items()}
-    elif units == "ids":
-        transcripts = {
-            key: [_id(field, f"utterance {key!r}") for field in line.split()]
-            for key, line in transcripts.items()
-        }
-        if options["silence"]:
-            options["silence"] = _id(options["silence"], "--silence")
-    graphs = GraphCompiler.estimate(transcripts, **options)
-    graphs.save(folder)
-    den = graphs.denominator_fst
-    click.echo(
-        printable(
-            f"{folder}: {len(graphs.phones)} phones, {graphs.num_pdfs} pdfs; "
-            f"den.fst has {den.num_states} states and {den.num_arcs} arcs"
-        )
-    )
-
-
-def _id(field: str, place: str) -> int:
-    if not field.isdecimal():
-        raise ValueError(f"{place}: expected an integer id, got {field!r}")
-    return int(field)
+    click.echo(printable(write_graphs(text, folder, **options)))

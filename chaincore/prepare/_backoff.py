@@ -11,8 +11,10 @@ from functools import lru_cache
 import numpy as np
 
 from chaincore._fst import Fst
-from chaincore.prepare._phone_lm import EDGE, History
-from chaincore.prepare._phone_pairs import arc_probabilities, state_visits
+from chaincore.prepare._lookup import EDGE, pair_keys, probabilities
+from chaincore.prepare._phone_pairs import state_visits
+
+History = tuple[int, ...]
 
 _PENALTY = -math.log(0.4)
 _MOST_CACHED = 1 << 16
@@ -20,16 +22,15 @@ _MOST_CACHED = 1 << 16
 
 class Backoff:
     def __init__(self, phone_lm: Fst) -> None:
-        arcs, probabilities = phone_lm.arcs, arc_probabilities(phone_lm)
-        self._keys, by_key = np.unique(_arc_keys(arcs["label"], arcs["src"]), return_index=True)
-        self._targets, self._probabilities = arcs["dst"][by_key], probabilities[by_key]
+        arcs, weights = phone_lm.arcs, probabilities(phone_lm.arcs["cost"])
+        keys = pair_keys(arcs["label"].astype(np.int64), arcs["src"])
+        self._keys, by_key = np.unique(keys, return_index=True)
+        self._targets, self._probabilities = arcs["dst"][by_key], weights[by_key]
         self._start = phone_lm.start
         self._visits = state_visits(phone_lm)
-        self._ending = np.zeros(phone_lm.num_states)
-        for state, cost in phone_lm.finals.items():
-            self._ending[state] = math.exp(-cost)
+        self._ending = probabilities(phone_lm.final_costs)
         # A phone that the LM lacks is as likely as its rarest.
-        uses = np.bincount(arcs["label"], self._visits[arcs["src"]] * probabilities)
+        uses = np.bincount(arcs["label"], self._visits[arcs["src"]] * weights)
         self._rarest_cost = math.log(self._visits.sum() / uses[uses > 0].min())
         self._states_after = lru_cache(_MOST_CACHED)(self._find_states_after)
         self.cost = lru_cache(_MOST_CACHED)(self._find_cost)
@@ -53,14 +54,9 @@ class Backoff:
         if history == (EDGE,):
             return np.array([self._start]), np.ones(1)
         states, visits = self._states_after(history[:-1])
-        wanted = _arc_keys(np.array(history[-1]), states)
+        wanted = pair_keys(history[-1], states.astype(np.int64))
         arcs = self._keys.searchsorted(wanted).clip(max=len(self._keys) - 1)
         exists = self._keys[arcs] == wanted
         arcs, visits = arcs[exists], visits[exists]
         targets, target_of_arc = np.unique(self._targets[arcs], return_inverse=True)
         return targets, np.bincount(target_of_arc, visits * self._probabilities[arcs])
-
-
-def _arc_keys(labels: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """A number for each arc: a state has one arc at most with a given label."""
-    return np.asarray(labels.astype(np.int64) << 32 | sources)

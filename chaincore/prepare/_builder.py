@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from chaincore._arrays import ARC_DTYPE
-from chaincore._fst import Fst, OpenFst, kaldifst, to_openfst
+from chaincore._fst import Fst, compose, determinize, input_side, sort_arcs
 from chaincore._lexicon import Slot, Symbol, Units
+from chaincore.prepare._arcs import fst_of_groups, with_arcs
 from chaincore.prepare._backoff import Backoff
+from chaincore.prepare._bigram import chain_denominator, ctc_denominator
 from chaincore.prepare._description import Recipe
+from chaincore.prepare._lookup import EDGE, LmTable, PdfTable, last_labels
 from chaincore.prepare._numerator import describe_dead_end, transcript_acceptor, with_ngram_costs
-from chaincore.prepare._phone_pairs import pairs_of_arcs
 from chaincore.prepare._topology import expand_to_frames
 
 _BACK_OFF = (
@@ -35,58 +36,53 @@ class GraphBuilder:
         """In CTC any column may follow any other, at no cost, so one state is enough."""
         if self.units.topology != "ctc":
             return None
-        arcs = np.zeros(self.units.num_pdfs, ARC_DTYPE)
-        arcs["label"] = np.arange(1, self.units.num_pdfs + 1)
-        return Fst.from_arcs(arcs, {0: 0.0})
+        return fst_of_groups([0], (0, 0, np.arange(1, self.units.num_pdfs + 1), 0))
 
     def numerator(self, slots: Sequence[Slot], *, backoff: bool) -> Fst:
-        self._check_has_frames(slots)
-        weighted = with_ngram_costs(transcript_acceptor(slots), lambda history, label: 0, order=1)
-        return Fst.read(expand_to_frames(self.units, *weighted))
+        phones = self._weighted(slots, backoff)
+        if self._is_frameless(slots):
+            raise ValueError(_EMPTY_TRANSCRIPT)
+        return expand_to_frames(phones, self.units, self._pdf_table)
+
+    def _weighted(self, slots: Sequence[Slot], backoff: bool) -> Fst:
+        """The transcript's phone sequences, with the LM's costs."""
+        return transcript_acceptor(slots)
 
     def _is_frameless(self, slots: Sequence[Slot]) -> bool:
         return not slots and self.units.topology == "chain"
 
-    def _check_has_frames(self, slots: Sequence[Slot]) -> None:
-        if self._is_frameless(slots):
-            raise ValueError(_EMPTY_TRANSCRIPT)
+    @cached_property
+    def _pdf_table(self) -> PdfTable:
+        return PdfTable.of(self.units)
 
 
 @dataclass(frozen=True)
 class PhoneLmBuilder(GraphBuilder):
+    """Numerators are expanded from the LM's own arcs, so they have the denominator's weights."""
+
     phones: Sequence[Symbol]
     phone_lm: Fst
     order: int
 
     def denominator(self) -> Fst:
-        return Fst.read(self._pdfs_to_phones)
+        return expand_to_frames(self.phone_lm, self.units, self._pdf_table)
 
-    def numerator(self, slots: Sequence[Slot], *, backoff: bool) -> Fst:
-        acceptor = transcript_acceptor(slots)
-        numerator = kaldifst.compose(self._pdfs_to_phones, acceptor)
-        if numerator.num_states == 0 and not backoff:
+    def _weighted(self, slots: Sequence[Slot], backoff: bool) -> Fst:
+        phones = transcript_acceptor(slots)
+        weighted = compose(phones, self._sorted_lm)
+        if weighted.num_states > 0:
+            return weighted
+        if not backoff:
             ngram = describe_dead_end(slots, self.phone_lm, self.phones, self.order)
             raise ValueError(
                 f"the phone LM has never seen the n-gram {ngram}, so the transcript has no path; "
                 + (_EMPTY_TRANSCRIPT if self._is_frameless(slots) else _BACK_OFF)
             )
-        self._check_has_frames(slots)
-        if numerator.num_states == 0:
-            weighted = with_ngram_costs(acceptor, self._backoff.cost, self.order)
-            numerator = expand_to_frames(self.units, *weighted)
-        return Fst.read(numerator)
+        return with_ngram_costs(phones, self._backoff.cost, self.order)
 
     @cached_property
-    def _pdfs_to_phones(self) -> OpenFst:
-        """Its input side is the denominator.
-
-        A numerator is the part with a transcript's phones on the output side, so the two have the
-        same weights, to the bit.
-        """
-        pairs, _ = pairs_of_arcs(self.phone_lm)
-        graph = expand_to_frames(self.units, to_openfst(self.phone_lm), pairs)
-        kaldifst.arcsort(graph, sort_type="olabel")
-        return graph
+    def _sorted_lm(self) -> Fst:
+        return sort_arcs(self.phone_lm, by="input")
 
     @cached_property
     def _backoff(self) -> Backoff:
@@ -94,25 +90,46 @@ class PhoneLmBuilder(GraphBuilder):
 
 
 @dataclass(frozen=True)
+class BigramBuilder(GraphBuilder):
+    """A back-off bigram. A numerator has one arc for the two paths that a pair may take."""
+
+    bigram: Fst
+
+    def denominator(self) -> Fst:
+        if self.units.blank is None:
+            return chain_denominator(self.bigram, self.units, self._pdf_table)
+        return ctc_denominator(self.bigram, self._lm_table, self.units.blank, self._pdf_table)
+
+    def _weighted(self, slots: Sequence[Slot], backoff: bool) -> Fst:
+        phones = transcript_acceptor(slots)
+        states, arcs = last_labels(phones), phones.arcs
+        return with_arcs(
+            phones,
+            phones.final_costs + self._lm_table.costs(states, EDGE),
+            cost=self._lm_table.costs(states[arcs["src"]], arcs["label"]),
+        )
+
+    @cached_property
+    def _lm_table(self) -> LmTable:
+        return LmTable.of(self.bigram, num_phones=self.bigram.num_states - 2)
+
+
+@dataclass(frozen=True)
 class DenFstBuilder(GraphBuilder):
     """A Kaldi model's own den.fst, whose weights are its phone LM's, rounded to about 0.01."""
 
     den_fst: Fst
-    for_unseen: PhoneLmBuilder | None  # not every model is published with its phone LM
+    for_unseen: GraphBuilder | None  # not every model is published with its phone LM
 
     def denominator(self) -> Fst:
         return self.den_fst
 
     def numerator(self, slots: Sequence[Slot], *, backoff: bool) -> Fst:
-        allowed = super().numerator(slots, backoff=backoff)
-        arcs = allowed.arcs.copy()
-        arcs["cost"] = 0
-        finals = dict.fromkeys(allowed.finals, 0.0)
-        acceptor = to_openfst(Fst.from_arcs(arcs, finals, start=allowed.start))
-        kaldifst.determinize_star(acceptor)  # so that no path of den.fst is counted twice
-        numerator = kaldifst.compose(acceptor, self._sorted_den_fst, match_side="right")
+        # It is determinized so that no path of den.fst is counted twice.
+        allowed = determinize(super().numerator(slots, backoff=backoff))
+        numerator = compose(allowed, self._sorted_den_fst)
         if numerator.num_states > 0:
-            return Fst.read(numerator)
+            return input_side(numerator)
         if self.for_unseen is None:
             raise ValueError(
                 "the model's den.fst has no path for the transcript, and its folder had no "
@@ -122,18 +139,17 @@ class DenFstBuilder(GraphBuilder):
         return self.for_unseen.numerator(slots, backoff=backoff)
 
     @cached_property
-    def _sorted_den_fst(self) -> OpenFst:
-        graph = to_openfst(self.den_fst)
-        kaldifst.arcsort(graph)
-        return graph
+    def _sorted_den_fst(self) -> Fst:
+        return sort_arcs(self.den_fst, by="input")
 
 
-def choose_builder(
-    units: Units, recipe: Recipe, phone_lm: Fst | None, den_fst: Fst | None
-) -> GraphBuilder:
-    by_lm = None
-    if phone_lm is not None:
-        by_lm = PhoneLmBuilder(units, recipe.speller.phones, phone_lm, recipe.options.order)
+def choose_builder(recipe: Recipe, phone_lm: Fst | None, den_fst: Fst | None) -> GraphBuilder:
+    options, speller, units = recipe
+    by_lm: GraphBuilder | None = None
+    if phone_lm is not None and options.max_ngrams is not None:
+        by_lm = BigramBuilder(units, phone_lm)
+    elif phone_lm is not None:
+        by_lm = PhoneLmBuilder(units, speller.phones, phone_lm, options.order)
     if den_fst is not None:
         return DenFstBuilder(units, den_fst, by_lm)
     return by_lm or GraphBuilder(units)

@@ -6,7 +6,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chaincore import DenominatorGraph, Supervision
 from chaincore._align import WordAlignment, align_transcripts
@@ -14,9 +14,12 @@ from chaincore._fst import Fst
 from chaincore._lexicon import (
     LexiconLike,
     Pdf,
+    Slot,
+    Speller,
     Symbol,
     Transcript,
     Transcripts,
+    Units,
     WordCount,
     as_collection,
     map_utterances,
@@ -27,6 +30,8 @@ from chaincore.prepare._builder import choose_builder
 from chaincore.prepare._description import Recipe, describe, parse_description
 from chaincore.prepare._kaldi_model import read_model
 from chaincore.prepare._options import GraphOptions, as_integer
+from chaincore.prepare._quick_speller import QuickSpeller
+from chaincore.prepare._token_model import TokenModel
 from chaincore.prepare._tokens import recipe_for_tokens
 from chaincore.prepare._topology import PhoneSegment, phone_segments
 
@@ -44,7 +49,7 @@ class GraphCompiler(PicklesAsArguments):
     """
 
     def __init__(self, description: Mapping[str, Any], phone_lm: Fst | None) -> None:
-        self._adopt(parse_description(description), phone_lm, description.get("den_fst"))
+        self._adopt(parse_description(description, phone_lm), phone_lm, description.get("den_fst"))
 
     @classmethod
     def _of(
@@ -54,8 +59,8 @@ class GraphCompiler(PicklesAsArguments):
 
     def _adopt(self, recipe: Recipe, phone_lm: Fst | None, den_fst: Fst | None) -> GraphCompiler:
         self._recipe, self._phone_lm, self._den_fst = recipe, phone_lm, den_fst
-        self._speller, self._units = recipe.speller, recipe.units_for(phone_lm)
-        self._builder = choose_builder(self._units, recipe, phone_lm, den_fst)
+        self._speller, self._units = recipe.speller, recipe.units
+        self._builder = choose_builder(recipe, phone_lm, den_fst)
         return self
 
     @classmethod
@@ -75,6 +80,7 @@ class GraphCompiler(PicklesAsArguments):
         phones: Iterable[Symbol] | None = None,
         min_biphone_count: int | None = None,
         blank: int = 0,
+        max_ngrams: int | None = None,
     ) -> GraphCompiler:
         """Estimate a phone LM from the training transcripts, and build the graphs on it.
 
@@ -98,6 +104,9 @@ class GraphCompiler(PicklesAsArguments):
                 phone's pdfs. By default each pair that is seen has its own.
             blank: the column of CTC's blank. The phones fill the others, so a token id is its
                 own column.
+            max_ngrams: with `order=2`, make the LM a back-off bigram that keeps at most this many
+                pairs, and in which every transcript has a path. It suits thousands of tokens, and
+                needs CTC's topology or monophones.
 
         Returns:
             The graphs, with pdfs numbered for these transcripts.
@@ -113,6 +122,7 @@ class GraphCompiler(PicklesAsArguments):
             no_prune_order=no_prune_order,
             num_extra_lm_states=num_extra_lm_states,
             smoothing=smoothing,
+            max_ngrams=max_ngrams,
         )
         if min_biphone_count is not None:
             min_biphone_count = as_integer("min_biphone_count", min_biphone_count, 1)
@@ -201,6 +211,7 @@ class GraphCompiler(PicklesAsArguments):
         smoothing: float | None = None,
         silence: Symbol | None = None,
         oov: Symbol | None = None,
+        max_ngrams: int | None = None,
     ) -> GraphCompiler:
         """Estimate the phone LM again on other text, and keep the pdfs, to go on training a model.
 
@@ -218,6 +229,7 @@ class GraphCompiler(PicklesAsArguments):
             "no_prune_order": no_prune_order,
             "num_extra_lm_states": num_extra_lm_states,
             "smoothing": smoothing,
+            "max_ngrams": max_ngrams,
         }
         changes = {name: value for name, value in given.items() if value is not None}
         options = dataclasses.replace(self._recipe.options, **changes)
@@ -231,9 +243,13 @@ class GraphCompiler(PicklesAsArguments):
         return DenominatorGraph(self.denominator_fst, boundary="utterance")
 
     @cached_property
+    def _denominator_fst(self) -> Fst | None:
+        return self._builder.denominator()
+
+    @property
     def denominator_fst(self) -> Fst:
         """The denominator as an FST: `den.fst`. Raises ValueError if a Kaldi model had none."""
-        if (den_fst := self._builder.denominator()) is None:
+        if (den_fst := self._denominator_fst) is None:
             raise ValueError(
                 "these graphs have no denominator, as the model's folder had no phone_lm.fst or "
                 "den.fst; call reestimate with the training transcripts"
@@ -278,13 +294,17 @@ class GraphCompiler(PicklesAsArguments):
         words = WordCount()
 
         def numerator(transcript: Transcript) -> Fst:
-            slots = self._speller.slots(transcript, words)
+            slots = self._quick_speller.slots(transcript, words)
             return self._builder.numerator(slots, backoff=unseen == "backoff")
 
         numerators = list(map_utterances(numerator, as_collection(transcripts), "transcripts"))
         if words.is_mostly_unknown:  # a few are no news in every batch of a training run
             words.report(self._speller.lexicon or (), self._speller.oov)
         return Supervision(numerators, lengths)
+
+    @cached_property
+    def _quick_speller(self) -> QuickSpeller[Slot]:
+        return QuickSpeller(self._speller, lambda slot: slot)
 
     def align(
         self,
@@ -354,7 +374,7 @@ class GraphCompiler(PicklesAsArguments):
         Raises:
             FileExistsError: if the folder holds anything else.
         """
-        den = self._builder.denominator()
+        den = self._denominator_fst
         _folder.write_folder(
             folder,
             describe(self._recipe),
@@ -383,6 +403,8 @@ class GraphCompiler(PicklesAsArguments):
     def __repr__(self) -> str:
         options = self._recipe.options
         lm = "no LM" if self._phone_lm is self._den_fst is None else f"order={options.order}"
+        if options.max_ngrams is not None:
+            lm += f", max_ngrams={options.max_ngrams}"
         return (
             f"GraphCompiler(topology={options.topology!r}, context={options.context!r}, "
             f"{lm}, {len(self.phones)} phones, {self.num_pdfs} pdfs)"
@@ -393,3 +415,33 @@ class GraphCompiler(PicklesAsArguments):
         if self._den_fst is not None:
             description["den_fst"] = self._den_fst
         return {"description": description, "phone_lm": self._phone_lm}
+
+
+# The rest is for chaincore's other packages, and is not public.
+
+
+class GraphParts(NamedTuple):
+    units: Units
+    speller: Speller
+    phone_lm: Fst | None
+
+
+def parts_of(graphs: GraphCompiler) -> GraphParts:
+    return GraphParts(graphs._units, graphs._speller, graphs._phone_lm)
+
+
+def respelled(
+    graphs: GraphCompiler,
+    lexicon: LexiconLike | None,
+    *,
+    silence: Symbol | None = None,
+    oov: Symbol | None = None,
+) -> GraphCompiler:
+    """The same pdfs and LM, for other words. Whatever is None stays as it is."""
+    speller = _estimation.respell(graphs._speller, lexicon, silence=silence, oov=oov)
+    return graphs._of(graphs._recipe._replace(speller=speller), graphs._phone_lm, graphs._den_fst)
+
+
+def token_model(graphs: GraphCompiler) -> TokenModel:
+    """Raises ValueError unless the phones are token ids, or CTC's columns."""
+    return TokenModel.of(graphs._recipe, graphs._phone_lm)

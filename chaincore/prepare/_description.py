@@ -1,11 +1,11 @@
 """The content of graphs.json: all that graphs are built from, except the phone LM.
 
 In version 1 the pdfs follow from the options and the LM. Version 2 lists them, and may have no LM.
-Graphs that version 1 can describe are written in it, so that every release opens them.
+Version 3, which is the one written, may have a back-off LM.
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from chaincore._errors import FormatError
@@ -21,32 +21,20 @@ from chaincore._lexicon import (
     Symbol,
     Units,
     as_symbol,
-    as_symbols,
     probability_of,
 )
+from chaincore.prepare._bigram import is_bigram_of
 from chaincore.prepare._options import GraphOptions
-from chaincore.prepare._pdf_tables import UntiedBiphones, monophone_units
+from chaincore.prepare._pdf_tables import monophone_units, untied_biphones
 
 # The version covers the numbering of pdfs and the topologies' weights too: models depend on them.
-_VERSIONS = (1, 2)
+_VERSIONS = (1, 2, 3)
 
 
 class Recipe(NamedTuple):
     options: GraphOptions
     speller: Speller
-    units: Units | None  # None if they are the ones that version 1 implies
-
-    def units_for(self, phone_lm: Fst | None) -> Units:
-        phones = self.speller.phones
-        if self.units is not None:
-            return self.units
-        if phone_lm is None:
-            raise FormatError("graphs of format version 1 need a phone LM")
-        if self.options.topology == "ctc":
-            return CtcUnits(phones, blank=0)
-        if self.options.context == "biphone":
-            return UntiedBiphones(phones, phone_lm)
-        return monophone_units(phones)
+    units: Units
 
 
 def implied_word_boundary(lexicon: Lexicon | None, silence: Symbol | None) -> Symbol | None:
@@ -65,18 +53,16 @@ def describe(recipe: Recipe) -> dict[str, Any]:
         if isinstance(ways[0], Pronunciation)
     ]
     description: dict[str, Any] = {
-        "format_version": 1 if units is None else 2,
+        "format_version": _VERSIONS[-1],
         "options": dataclasses.asdict(options),
         "phones": speller.phones,
         "silence": speller.silence,
         "oov": speller.oov,
         "lexicon": None if speller.lexicon is None else lexicon,
+        "probabilities": probabilities,
+        "word_boundary": speller.word_boundary,
+        "word_positions": speller.word_positions,
     }
-    if probabilities:
-        description["probabilities"] = probabilities
-    if units is not None:
-        description["word_boundary"] = speller.word_boundary
-        description["word_positions"] = speller.word_positions
     if isinstance(units, CtcUnits):
         description["blank"] = units.blank
     if isinstance(units, ChainUnits):
@@ -86,27 +72,54 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     return description
 
 
-def parse_description(description: Mapping[str, Any]) -> Recipe:
+def check_version(description: Mapping[str, Any]) -> None:
     version = description["format_version"]
     if version not in _VERSIONS:
         raise FormatError(
             f"these graphs have format version {version!r}, but this release reads versions "
             f"{_VERSIONS[0]} to {_VERSIONS[-1]}; upgrade chaincore"
         )
+
+
+def parse_description(description: Mapping[str, Any], phone_lm: Fst | None) -> Recipe:
+    check_version(description)
     options = GraphOptions(**description["options"])
     lexicon, silence, oov = _parse_lexicon(description), description["silence"], description["oov"]
-    if version == 1:
-        boundary = implied_word_boundary(lexicon, silence)
-        speller = Speller(as_symbols(description["phones"]), lexicon, silence, oov, boundary)
-        return Recipe(options, speller, None)
     phones = tuple(
         each if isinstance(each, str) else as_symbol(each) for each in description["phones"]
     )
-    boundary, positions = description["word_boundary"], description["word_positions"]
-    speller = Speller(phones, lexicon, silence, oov, boundary, bool(positions))
+    boundary = description.get("word_boundary", implied_word_boundary(lexicon, silence))
+    positions = bool(description.get("word_positions"))
+    blank = description.get("blank", 0) if options.topology == "ctc" else None
+    speller = Speller(phones, lexicon, silence, oov, boundary, positions, blank)
+    if phone_lm is not None and not _is_lm_of(phone_lm, len(phones), options):
+        raise FormatError(f"phone_lm.fst is no LM of graphs.json's {len(phones)} phones")
+    if description["format_version"] == 1:
+        return Recipe(options, speller, _implied_units(options, phones, phone_lm))
     if options.topology == "ctc":
         return Recipe(options, speller, CtcUnits(phones, description["blank"]))
     return Recipe(options, speller, _parse_chain_units(description, phones))
+
+
+def has_labels_up_to(graph: Fst, largest: int) -> bool:
+    labels = graph.arcs["label"]
+    return bool(len(labels) and graph.start >= 0 and 1 <= labels.min() <= labels.max() <= largest)
+
+
+def _is_lm_of(phone_lm: Fst, num_phones: int, options: GraphOptions) -> bool:
+    if options.max_ngrams is None:
+        return has_labels_up_to(phone_lm, num_phones)
+    return is_bigram_of(phone_lm, num_phones)
+
+
+def _implied_units(options: GraphOptions, phones: Sequence[Symbol], phone_lm: Fst | None) -> Units:
+    if phone_lm is None:
+        raise FormatError("graphs of format version 1 need a phone LM")
+    if options.topology == "ctc":
+        return CtcUnits(phones, blank=0)
+    if options.context == "biphone":
+        return untied_biphones(phones, phone_lm)
+    return monophone_units(phones)
 
 
 def _parse_lexicon(description: Mapping[str, Any]) -> Lexicon | None:

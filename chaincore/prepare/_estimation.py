@@ -1,17 +1,13 @@
 """From training transcripts to a phone LM, and to a table of pdfs."""
 
 import dataclasses
-import warnings
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 
-from chaincore._errors import ChainWarning
-from chaincore._fst import Fst
+from chaincore._arrays import INT32_MAX
+from chaincore._fst import Fst, fst_of_arrays
 from chaincore._lexicon import (
     CtcUnits,
     LexiconLike,
-    Pair,
     Speller,
     Symbol,
     Transcripts,
@@ -20,17 +16,17 @@ from chaincore._lexicon import (
     as_lexicon,
     as_symbol,
     as_symbols,
-    map_utterances,
 )
 from chaincore.prepare import _sizes
+from chaincore.prepare._bigram import estimate_bigram
+from chaincore.prepare._counting import count_ngrams
 from chaincore.prepare._description import Recipe, implied_word_boundary
 from chaincore.prepare._inventory import find_phones
+from chaincore.prepare._lookup import EDGE
 from chaincore.prepare._options import GraphOptions
-from chaincore.prepare._pdf_tables import tied_biphones
-from chaincore.prepare._phone_lm import EDGE, Counts, count_ngrams, phone_lm_fst
-from chaincore.prepare._pruning import prune
+from chaincore.prepare._pdf_tables import monophone_units, tied_biphones, untied_biphones
 
-_USER = 4  # the stack level of the caller of GraphCompiler's method, from a function's helper
+_USER = 4  # the stack level of the caller of GraphCompiler's method, from a method of _Counts
 
 
 def new_speller(
@@ -47,7 +43,7 @@ def new_speller(
     if phones is None:
         phones = find_phones(transcripts, entries, silence, blank)
     boundary = implied_word_boundary(entries, silence)
-    return Speller(as_symbols(phones), entries, silence, oov, boundary)
+    return Speller(as_symbols(phones), entries, silence, oov, boundary, blank=blank)
 
 
 def estimate(
@@ -58,31 +54,30 @@ def estimate(
     blank: int,
 ) -> tuple[Recipe, Fst]:
     """New pdfs, and a phone LM."""
-    phones, is_biphone = speller.phones, options.context == "biphone"
-    units: Units | None = CtcUnits(phones, blank) if blank else None
-    _sizes.check_smoothed_size(options, len(phones), len(phones))
-    if is_biphone and min_biphone_count is None and options.smoothing > 0:
+    phones = speller.phones
+    units: Units | None = None
+    if options.topology == "ctc":
+        units = CtcUnits(phones, blank)
+    elif options.context == "monophone":
+        units = monophone_units(phones)
+    elif min_biphone_count is None and options.smoothing > 0:
         _sizes.check_graph_size(len(phones) ** 3)
-    counts = _count(transcripts, speller, options)
+    counts = _Counts(transcripts, speller, options)
     many_pdfs = ""
-    if is_biphone:
-        pairs = _count_pairs(counts)
+    if units is None:
+        pairs = counts.pairs[counts.pairs["label"] != EDGE]
         if min_biphone_count is not None:
-            units = tied_biphones(phones, pairs, min_biphone_count)
+            seen = {(left, label): count for left, label, count in pairs.tolist()}
+            units = tied_biphones(phones, seen, min_biphone_count)
         num_pairs = (len(phones) + 1) * len(phones) if options.smoothing > 0 else len(pairs)
         many_pdfs = _sizes.describe_many_pdfs(2 * num_pairs if units is None else units.num_pdfs)
-    _warn(many_pdfs, _sizes.describe_many_states(options, counts))
-    recipe = Recipe(options, speller, units)
-    return recipe, _phone_lm(counts, recipe)
+    phone_lm = counts.phone_lm(units, many_pdfs)
+    return Recipe(options, speller, units or untied_biphones(phones, phone_lm)), phone_lm
 
 
 def reestimate(transcripts: Transcripts, recipe: Recipe) -> Fst:
     """A phone LM for the recipe's pdfs."""
-    num_phones = len(recipe.speller.phones)
-    _sizes.check_smoothed_size(recipe.options, num_phones, num_phones)
-    counts = _count(transcripts, recipe.speller, recipe.options)
-    _warn(_sizes.describe_many_states(recipe.options, counts))
-    return _phone_lm(counts, recipe)
+    return _Counts(transcripts, recipe.speller, recipe.options).phone_lm(recipe.units)
 
 
 def respell(
@@ -98,38 +93,34 @@ def respell(
     return speller
 
 
-def _count(transcripts: Transcripts, speller: Speller, options: GraphOptions) -> Counts:
-    words = WordCount()
-    slots = map_utterances(partial(speller.slots, count=words), transcripts, "transcripts")
-    counts = count_ngrams(slots, options.order)
-    words.report(speller.lexicon or (), speller.oov, stacklevel=_USER + 1)
-    if len(counts) < 2:
-        raise ValueError("transcripts holds no word to estimate a phone LM from")
-    num_states = _sizes.count_unpruned_states(options, counts)
-    _sizes.check_smoothed_size(options, len(speller.phones), num_states)
-    return counts
+class _Counts:
+    """The n-grams of the transcripts."""
 
+    def __init__(self, transcripts: Transcripts, speller: Speller, options: GraphOptions) -> None:
+        self._options, self._num_phones = options, len(speller.phones)
+        _sizes.check_smoothed_size(options, self._num_phones, self._num_phones)
+        words = WordCount()
+        self._ngrams = count_ngrams(transcripts, speller, options.order, words)
+        words.report(speller.lexicon or (), speller.oov, stacklevel=_USER + 1)
+        self.pairs = self._ngrams.pairs()
+        if not self.pairs["label"].any():
+            raise ValueError("transcripts holds no word to estimate a phone LM from")
 
-def _count_pairs(counts: Counts) -> dict[Pair, float]:
-    pairs: dict[Pair, float] = defaultdict(float)
-    for history, followers in counts.items():
-        for label, count in followers.items():
-            if label != EDGE:
-                pairs[history[-1], label] += count
-    return pairs
-
-
-def _phone_lm(counts: Counts, recipe: Recipe) -> Fst:
-    options, num_phones = recipe.options, len(recipe.speller.phones)
-    prune(counts, options.no_prune_order, options.num_extra_lm_states)
-    long_histories = sum(len(history) > 1 for history in counts)
-    _sizes.check_smoothed_size(options, num_phones, num_phones + long_histories)
-    phone_lm = phone_lm_fst(counts, num_phones, options.order, options.smoothing)
-    if options.context == "biphone":
-        _sizes.check_biphone_size(phone_lm, recipe.units)
-    return phone_lm
-
-
-def _warn(*problems: str) -> None:
-    if message := "; and ".join(filter(None, problems)):
-        warnings.warn(message, ChainWarning, stacklevel=_USER)
+    def phone_lm(self, units: Units | None, problem: str = "") -> Fst:
+        """`units` is None for untied biphones. `problem` joins any warning of the LM's size."""
+        options, num_phones, ngrams = self._options, self._num_phones, self._ngrams
+        if options.max_ngrams is not None:
+            return estimate_bigram(self.pairs, num_phones, options.max_ngrams)
+        no_prune_order = min(options.no_prune_order, INT32_MAX)
+        num_kept = ngrams.count_histories(no_prune_order - 1)
+        _sizes.check_smoothed_size(options, num_phones, num_kept)
+        large_lm = _sizes.describe_large_lm(options, num_kept, len(self.pairs))
+        _sizes.warn(problem, large_lm, stacklevel=_USER)
+        ngrams.prune(no_prune_order, min(options.num_extra_lm_states, INT32_MAX))
+        if options.order > 2:
+            num_states = num_phones + ngrams.count_histories(INT32_MAX)
+            _sizes.check_smoothed_size(options, num_phones, num_states)
+        phone_lm = fst_of_arrays(*ngrams.to_fst(num_phones, options.smoothing))
+        if options.context == "biphone":
+            _sizes.check_biphone_size(phone_lm, units)
+        return phone_lm

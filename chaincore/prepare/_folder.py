@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,8 @@ from chaincore._errors import FormatError
 from chaincore._files import check_replaceable, replace_folder
 from chaincore._fst import Fst
 from chaincore._lexicon import ChainUnits, Units
-from chaincore.prepare._description import Recipe, parse_description
-from chaincore.prepare._phone_lm import EDGE
+from chaincore.prepare._description import Recipe, check_version, parse_description
+from chaincore.prepare._lookup import EDGE
 
 DESCRIPTION = "graphs.json"
 PHONE_LM = "phone_lm.fst"
@@ -28,29 +30,26 @@ def check_graphs_replaceable(folder: str | os.PathLike[str]) -> None:
 def read_folder(folder: str | os.PathLike[str]) -> tuple[Recipe, Fst | None, Fst | None]:
     """The recipe, and the phone LM and Kaldi's own den.fst where there are such."""
     path = Path(folder) / DESCRIPTION
-    try:
+    with _blaming(path):
         description = json.loads(path.read_bytes())
-        recipe = parse_description(description)
-        lm_digest, den_digest = description["phone_lm_sha256"], description.get("den_sha256")
+        check_version(description)
+        digests = description["phone_lm_sha256"], description.get("den_sha256")
+    phone_lm, den_fst = (
+        None if digest is None else _read_graph(path.with_name(name), digest)
+        for name, digest in zip((PHONE_LM, DENOMINATOR), digests, strict=True)
+    )
+    with _blaming(path):
+        return parse_description(description, phone_lm), phone_lm, den_fst
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except KeyError as error:
         raise FormatError(f"{path}: the entry {error} is missing") from None
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise FormatError(f"{path}: {error}") from None
-    phone_lm = den_fst = None
-    if recipe.units is None or lm_digest is not None:
-        phone_lm = _read_graph(path.with_name(PHONE_LM), lm_digest)
-        if not has_labels_up_to(phone_lm, num_phones := len(recipe.speller.phones)):
-            raise FormatError(
-                f"{folder}: {PHONE_LM} is no LM of {DESCRIPTION}'s {num_phones} phones"
-            )
-    if den_digest is not None:
-        den_fst = _read_graph(path.with_name(DENOMINATOR), den_digest)
-    return recipe, phone_lm, den_fst
-
-
-def has_labels_up_to(graph: Fst, largest: int) -> bool:
-    labels = graph.arcs["label"]
-    return bool(len(labels) and graph.start >= 0 and 1 <= labels.min() <= labels.max() <= largest)
 
 
 def _read_graph(path: Path, digest: object) -> Fst:

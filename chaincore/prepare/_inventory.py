@@ -1,5 +1,7 @@
 """The list of phones, where the user gives none."""
 
+from contextlib import suppress
+
 from chaincore._lexicon import (
     SPACE,
     Lexicon,
@@ -10,6 +12,7 @@ from chaincore._lexicon import (
     split_words,
     symbol_order,
 )
+from chaincore.prepare._quick_speller import items_of
 
 MAX_CTC_ID = 1_000_000
 
@@ -19,18 +22,29 @@ def find_phones(
 ) -> tuple[Symbol, ...]:
     """The lexicon's phones, or else the transcripts' own, sorted. Only CTC has a `blank`."""
 
-    def phones_of(transcript: Transcript) -> set[Symbol]:
-        words = [word.symbol for word in split_words(transcript)]
-        if not isinstance(transcript, str):
-            return set(words)
-        spaces = [SPACE] if silence is None and len(words) > 1 else []
-        return {*"".join(map(str, words)), *spaces}
+    words: set[str] = set()
+    tokens: set[object] = set()
+
+    def new_phones(transcript: Transcript) -> set[Symbol]:
+        items = items_of(transcript)
+        if isinstance(transcript, str):
+            new = set(items or ()) - words
+            words.update(new)
+            spaces = [SPACE] if silence is None and len(items or ()) > 1 else []
+            return {*"".join(str(word.symbol) for word in split_words(" ".join(new))), *spaces}
+        if items is not None:
+            with suppress(TypeError):  # `split_words` names an item that cannot be hashed
+                if tokens.issuperset(items):
+                    return set()
+                transcript = [item for item in items if item not in tokens]
+                tokens.update(items)
+        return {word.symbol for word in split_words(transcript)}
 
     phones = set() if silence is None else {silence}
     if lexicon is not None:
         phones.update(phone for entry in lexicon.values() for each in entry for phone in each)
     else:
-        for found in map_utterances(phones_of, transcripts, "transcripts"):
+        for found in map_utterances(new_phones, transcripts, "transcripts"):
             phones |= found
     ids = [phone for phone in phones if isinstance(phone, int)]
     if ids and blank is not None:

@@ -12,11 +12,10 @@ from chaincore._lexicon import LexiconLike, Speller, Symbol, as_lexicon, as_symb
 from chaincore._model import ModelFolder
 from chaincore._nnet3 import parse_stored_transitions
 from chaincore._tables import open_object
-from chaincore.prepare._description import Recipe
-from chaincore.prepare._folder import has_labels_up_to
+from chaincore.prepare._description import Recipe, has_labels_up_to
 from chaincore.prepare._kaldi_units import pdf_classes, read_units
+from chaincore.prepare._lookup import EDGE
 from chaincore.prepare._options import GraphOptions
-from chaincore.prepare._phone_lm import EDGE
 
 _MOST_PHONES = 2000
 _NO_PHONE = re.compile(r"#[0-9]+$|#nonterm")  # symbols that only decoding graphs use

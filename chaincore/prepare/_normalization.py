@@ -3,8 +3,8 @@
 import numpy as np
 
 from chaincore import DenominatorGraph
-from chaincore._arrays import ARC_DTYPE
-from chaincore._fst import Fst, FstLike, kaldifst, to_openfst
+from chaincore._fst import Fst, FstLike, remove_epsilons, sort_arcs
+from chaincore.prepare._arcs import fst_of_groups
 
 
 def make_normalization_fst(den_fst: FstLike) -> Fst:
@@ -22,15 +22,18 @@ def make_normalization_fst(den_fst: FstLike) -> Fst:
         ValueError: if the graph is empty, or has epsilon arcs.
     """
     den = Fst.read(den_fst)
+    arcs, start = den.arcs, den.num_states
+    if not arcs["label"].all():
+        raise ValueError(
+            "den_fst has epsilon arcs, as that of max_ngrams does, and Kaldi's graphs have none"
+        )
     initial_probs = DenominatorGraph(den).initial_probs
-    start = den.num_states
     (reached,) = np.nonzero(initial_probs)
-    entries = np.zeros(len(reached), ARC_DTYPE)
-    entries["src"], entries["dst"] = start, reached
-    entries["cost"] = -np.log(initial_probs[reached])
-    arcs = np.concatenate([den.arcs, entries])
-    graph = to_openfst(Fst.from_arcs(arcs, dict.fromkeys(range(start), 0.0), start=start))
+    graph = fst_of_groups(
+        np.append(np.zeros(start), np.inf),
+        (arcs["src"], arcs["dst"], arcs["label"], arcs["cost"]),
+        (start, reached, 0, -np.log(initial_probs[reached])),
+        start=start,
+    )
     # Of the entries that now share a label and a state, this keeps the cheapest, as Kaldi does.
-    kaldifst.rmepsilon(graph)
-    kaldifst.arcsort(graph)
-    return Fst.read(graph)
+    return sort_arcs(remove_epsilons(graph), by="input")

@@ -1,52 +1,60 @@
 """A transcript's phone sequences as an acceptor, and why the phone LM may allow none of them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
-from chaincore._fst import Fst, OpenFst, compile_fst, kaldifst
-from chaincore._lexicon import Pair, Slot, Symbol
-from chaincore.prepare._phone_lm import EDGE, History
+import numpy as np
 
-NgramCost: TypeAlias = Callable[[History, int], float]
+from chaincore._fst import Fst, determinize, fst_of_arrays
+from chaincore._lexicon import Slot, Symbol
+from chaincore.prepare._arcs import arcs_of
+from chaincore.prepare._backoff import History
+from chaincore.prepare._lookup import EDGE
 
 
-def transcript_acceptor(slots: Sequence[Slot]) -> OpenFst:
-    """Unweighted and deterministic: a phone sequence that arises twice still has one path."""
-    lines = []
+def linear_acceptor(labels: Sequence[int] | np.ndarray) -> Fst:
+    states = np.arange(len(labels) + 1)
+    final_costs = np.full(len(states), np.inf, np.float32)
+    final_costs[-1] = 0
+    return fst_of_arrays(0, arcs_of((states[:-1], states[1:], labels, 0)), final_costs)
+
+
+def transcript_acceptor(slots: Sequence[Slot]) -> Fst:
+    """Unweighted and deterministic: a phone sequence that arises twice still has one path.
+
+    All the arcs into a state share a label.
+    """
+    if all(len(slot.choices) == 1 for slot in slots):
+        return linear_acceptor([label for slot in slots for label in slot.choices[0][0]])
+    arcs = []
     unused = len(slots) + 1  # slot i leads from state i to state i + 1
     for index, slot in enumerate(slots):
         for labels, _ in slot.choices:
             state = index
             for label in labels[:-1]:
-                lines.append(f"{state} {unused} {label}")
+                arcs.append((state, unused, label, 0))
                 state, unused = unused, unused + 1
-            lines.append(f"{state} {index + 1} {labels[-1] if labels else 0}")
-    lines.append(str(len(slots)))
-    acceptor = compile_fst(lines, acceptor=True)
-    kaldifst.determinize_star(acceptor)
-    return acceptor
+            arcs.append((state, index + 1, labels[-1] if labels else 0, 0))
+    return determinize(Fst.from_arcs(arcs, {len(slots): 0}), by_last_label=True)
 
 
-def with_ngram_costs(acceptor: OpenFst, cost: NgramCost, order: int) -> tuple[OpenFst, list[Pair]]:
-    """The acceptor with `cost(history, label)` on its arcs, and the pairs of phones in it."""
-    graph = Fst.read(acceptor)
-    leaving: list[list[tuple[int, int]]] = [[] for _ in range(graph.num_states)]
-    for source, target, label, _ in graph.arcs.tolist():
+def with_ngram_costs(acceptor: Fst, cost: Callable[[History, int], float], order: int) -> Fst:
+    """The acceptor with `cost(history, label)` on its arcs."""
+    leaving: list[list[tuple[int, int]]] = [[] for _ in range(acceptor.num_states)]
+    for source, target, label, _ in acceptor.arcs.tolist():
         leaving[source].append((label, target))
-    finals, keep = graph.finals, max(order - 1, 1)
-    places: list[tuple[int, History]] = [(graph.start, (EDGE,))]
+    ends, keep = acceptor.finals, max(order - 1, 1)
+    places: list[tuple[int, History]] = [(acceptor.start, (EDGE,))]
     numbers = {places[0]: 0}
-    lines, pairs = [], set()
+    arcs, finals = [], {}
     for number, (state, history) in enumerate(places):  # the list grows meanwhile
         for label, target in leaving[state]:
             place = (target, (*history, label)[-keep:])
             if numbers.setdefault(place, len(places)) == len(places):
                 places.append(place)
-            lines.append(f"{number} {numbers[place]} {label} {cost(history, label)}")
-            pairs.add((history[-1], label))
-        if state in finals:
-            lines.append(f"{number} {cost(history, EDGE)}")
-    return compile_fst(lines, acceptor=True), sorted(pairs)
+            arcs.append((number, numbers[place], label, cost(history, label)))
+        if state in ends:
+            finals[number] = cost(history, EDGE)
+    return Fst.from_arcs(arcs, finals)
 
 
 def describe_dead_end(

@@ -15,6 +15,7 @@ class GraphOptions:
     no_prune_order: int = 3
     num_extra_lm_states: int = 1000
     smoothing: float = 0.0
+    max_ngrams: int | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("topology", TOPOLOGIES), ("context", CONTEXTS)):
@@ -27,6 +28,25 @@ class GraphOptions:
         object.__setattr__(self, "smoothing", float(self.smoothing))
         if self.smoothing != 0 and not 1e-9 <= self.smoothing <= 1e9:
             raise ValueError(f"smoothing must be 0, or from 1e-9 to 1e9, got {self.smoothing}")
+        if self.max_ngrams is not None:
+            object.__setattr__(self, "max_ngrams", as_integer("max_ngrams", self.max_ngrams, 0))
+            self._check_backs_off()
+
+    def _check_backs_off(self) -> None:
+        if self.order != 2:
+            raise ValueError(
+                f"max_ngrams makes a back-off bigram, so it needs order=2, got order={self.order}"
+            )
+        if self.context != "monophone":
+            raise ValueError(
+                "max_ngrams needs context='monophone' or topology='ctc': a biphone's pdfs depend "
+                "on the phone before it, which backing off forgets"
+            )
+        if self.smoothing:
+            raise ValueError(
+                "max_ngrams gives every transcript a path already, so smoothing must be 0, "
+                f"got {self.smoothing}"
+            )
 
 
 def as_integer(name: str, value: object, least: int) -> int:

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from chaincore._fst import Fst
 from chaincore._lexicon import ChainUnits, Pair, Pdf, Symbol, Unit
-from chaincore.prepare._phone_lm import EDGE
-from chaincore.prepare._phone_pairs import pair_frequencies, pairs_of_arcs
+from chaincore.prepare._lookup import EDGE
+from chaincore.prepare._phone_pairs import pair_frequencies
 
 # Counts are sums of shares, and frequencies come from float32 costs: closer than this is equal.
 _ROUNDING = 1e-4
@@ -19,26 +18,19 @@ def monophone_units(phones: Sequence[Symbol]) -> ChainUnits:
     return ChainUnits(pdfs, {}, units)
 
 
-class UntiedBiphones(ChainUnits):
+def untied_biphones(phones: Sequence[Symbol], phone_lm: Fst) -> ChainUnits:
     """A unit for each pair that the LM allows. Any other pair borrows its phone's commonest.
 
     A phone that the LM lacks borrows the rarest unit of all, which the network seldom predicts.
     """
-
-    def __init__(self, phones: Sequence[Symbol], phone_lm: Fst) -> None:
-        pairs, _ = pairs_of_arcs(phone_lm)
-        pdfs, units = _number(phones, pairs)
-        super().__init__(pdfs, dict(zip(pairs, units, strict=True)))
-        self._labels = range(1, len(phones) + 1)
-        self._phone_lm = phone_lm
-
-    @cached_property
-    def shared(self) -> Sequence[Unit]:
-        frequencies = pair_frequencies(self._phone_lm)
-        commonest = _commonest_pairs(frequencies)
-        least = min(frequencies.values()) * (1 + _ROUNDING)
-        rarest = min(pair for pair, frequency in frequencies.items() if frequency <= least)
-        return [self.own[commonest.get(label, rarest)] for label in self._labels]
+    frequencies = pair_frequencies(phone_lm)
+    pdfs, units = _number(phones, list(frequencies))
+    own = dict(zip(frequencies, units, strict=True))
+    commonest = _commonest_pairs(frequencies)
+    least = min(frequencies.values()) * (1 + _ROUNDING)
+    rarest = min(pair for pair, frequency in frequencies.items() if frequency <= least)
+    labels = range(1, len(phones) + 1)
+    return ChainUnits(pdfs, own, [own[commonest.get(label, rarest)] for label in labels])
 
 
 def tied_biphones(

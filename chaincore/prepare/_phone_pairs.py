@@ -4,7 +4,7 @@ import numpy as np
 
 from chaincore._fst import Fst
 from chaincore._lexicon import Pair
-from chaincore.prepare._phone_lm import EDGE
+from chaincore.prepare._lookup import last_labels, pair_keys, probabilities
 
 _MOST_STEPS = 2000
 _MOST_ARC_VISITS = 100_000_000
@@ -17,9 +17,8 @@ def pairs_of_arcs(phone_lm: Fst) -> tuple[list[Pair], np.ndarray]:
     An arc's pair is the phone before it, which all the arcs into its state share, and its own.
     """
     arcs = phone_lm.arcs
-    last_label = np.full(phone_lm.num_states, EDGE, np.int64)
-    last_label[arcs["dst"]] = arcs["label"]
-    keys, places = np.unique(last_label[arcs["src"]] << 32 | arcs["label"], return_inverse=True)
+    keys = pair_keys(last_labels(phone_lm)[arcs["src"]], arcs["label"])
+    keys, places = np.unique(keys, return_inverse=True)
     return list(zip((keys >> 32).tolist(), (keys & 0xFFFFFFFF).tolist(), strict=True)), places
 
 
@@ -30,24 +29,20 @@ def state_visits(phone_lm: Fst) -> np.ndarray:
     """
     arcs, num_states = phone_lm.arcs, phone_lm.num_states
     sources, targets = arcs["src"].astype(np.intp), arcs["dst"].astype(np.intp)
-    probabilities = arc_probabilities(phone_lm)
+    weights = probabilities(arcs["cost"])
     visits = np.full(num_states, _FEWEST_VISITS)
     mass: np.ndarray = np.zeros(num_states)
     mass[phone_lm.start] = 1.0
     for _ in range(min(_MOST_STEPS, 20 + _MOST_ARC_VISITS // len(arcs))):
         visits += mass
-        mass = np.bincount(targets, mass[sources] * probabilities, num_states)
+        mass = np.bincount(targets, mass[sources] * weights, num_states)
         if not 1e-6 < mass.sum() < 2:
             break
     return visits
 
 
-def arc_probabilities(phone_lm: Fst) -> np.ndarray:
-    return np.asarray(np.exp(-phone_lm.arcs["cost"].astype(np.float64)))
-
-
 def pair_frequencies(phone_lm: Fst) -> dict[Pair, float]:
-    """How often each pair occurs in an average utterance."""
+    """How often each pair occurs in an average utterance, with the pairs in their order."""
     pairs, places = pairs_of_arcs(phone_lm)
-    uses = state_visits(phone_lm)[phone_lm.arcs["src"]] * arc_probabilities(phone_lm)
+    uses = state_visits(phone_lm)[phone_lm.arcs["src"]] * probabilities(phone_lm.arcs["cost"])
     return dict(zip(pairs, np.bincount(places, uses).tolist(), strict=True))

@@ -1,11 +1,13 @@
 """Tells, before the long work, that graphs will be slow to use or too large to build."""
 
+import warnings
+
 import numpy as np
 
+from chaincore._errors import ChainWarning
 from chaincore._fst import Fst
 from chaincore._lexicon import Units
 from chaincore.prepare._options import GraphOptions
-from chaincore.prepare._phone_lm import Counts
 from chaincore.prepare._phone_pairs import pairs_of_arcs
 
 _MAX_ARCS = 50_000_000
@@ -14,6 +16,12 @@ _MAX_SMOOTHED_LM_ARCS = 10_000_000
 # The largest of Kaldi's chain models stay below these.
 _MANY_PDFS = 12_000
 _MANY_LM_STATES = 10_000
+_MANY_LM_ARCS = 500_000
+
+_BACK_OFF = (
+    "For a large vocabulary, give order=2 and max_ngrams=100_000, with topology='ctc' or "
+    "context='monophone'"
+)
 
 
 def check_smoothed_size(options: GraphOptions, num_phones: int, num_states: int) -> None:
@@ -24,7 +32,7 @@ def check_smoothed_size(options: GraphOptions, num_phones: int, num_states: int)
             num_states * num_phones,
             _MAX_SMOOTHED_LM_ARCS,
             "set smoothing to 0, and give unseen='backoff' for new transcripts; "
-            "or use a lower order or fewer phones",
+            f"or use a lower order or fewer phones. {_BACK_OFF}",
         )
 
 
@@ -43,7 +51,7 @@ def check_graph_size(num_arcs: int) -> None:
         num_arcs,
         _MAX_ARCS,
         "use a lower order, monophone context or fewer phones, or unseen='backoff' "
-        "in place of smoothing",
+        f"in place of smoothing. {_BACK_OFF}",
     )
 
 
@@ -65,16 +73,18 @@ def describe_many_pdfs(num_pdfs: int) -> str:
     )
 
 
-def describe_many_states(options: GraphOptions, counts: Counts) -> str:
-    """Empty unless `no_prune_order` keeps so many states that the loss will be slow."""
-    kept = count_unpruned_states(options, counts)
-    if kept <= _MANY_LM_STATES or min(options.order, options.no_prune_order) <= 2:
-        return ""
-    return (
-        f"the phone LM will keep {kept:,} states or more, which makes the loss slow: "
-        "set no_prune_order=2, so that num_extra_lm_states caps them"
-    )
+def describe_large_lm(options: GraphOptions, num_states: int, num_pairs: int) -> str:
+    """Empty unless what `no_prune_order` keeps is so much that the loss will be slow."""
+    if num_states > _MANY_LM_STATES and min(options.order, options.no_prune_order) > 2:
+        return (
+            f"the phone LM will keep {num_states:,} states or more, which makes the loss slow: "
+            "set no_prune_order=2, so that num_extra_lm_states caps them"
+        )
+    if options.max_ngrams is None and num_pairs > _MANY_LM_ARCS:
+        return f"the phone LM will keep {num_pairs:,} arcs or more, which makes the loss slow"
+    return ""
 
 
-def count_unpruned_states(options: GraphOptions, counts: Counts) -> int:
-    return len({history[1 - options.no_prune_order :] for history in counts})
+def warn(*problems: str, stacklevel: int) -> None:
+    if message := "; and ".join(filter(None, problems)):
+        warnings.warn(f"{message}. {_BACK_OFF}", ChainWarning, stacklevel=stacklevel + 1)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from chaincore import Supervision
-from chaincore._fst import Fst, FstLike, kaldifst, to_openfst
+from chaincore._fst import Fst, FstLike, compose, input_side, remove_epsilons, sort_arcs
 from chaincore._lexicon import map_utterances
 from chaincore._pickling import PicklesAsArguments
+from chaincore.prepare._arcs import with_arcs
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -28,15 +29,13 @@ class TrainingGraphConverter(PicklesAsArguments):
 
     def __init__(self, transition_model: TransitionModel, normalization_fst: FstLike) -> None:
         self._model = transition_model
-        self._normalization = Fst.read(normalization_fst)
+        self._normalization = sort_arcs(input_side(Fst.read(normalization_fst)), by="input")
         largest = self._normalization.arcs["label"].max(initial=0)
         if largest > transition_model.num_pdfs:
             raise ValueError(
                 f"normalization_fst has {largest} pdfs, but transition_model has "
                 f"{transition_model.num_pdfs}; they must come from one set-up"
             )
-        self._sorted_normalization = to_openfst(self._normalization)
-        kaldifst.arcsort(self._sorted_normalization)
 
     def supervision(
         self,
@@ -62,8 +61,8 @@ class TrainingGraphConverter(PicklesAsArguments):
 
     def _numerator(self, training_graph: FstLike) -> Fst:
         graph = Fst.read(training_graph)
-        arcs, pdf_ids = graph.arcs.copy(), self._model.pdf_ids
-        largest = arcs["label"].max(initial=0)
+        labels, pdf_ids = graph.arcs["label"], self._model.pdf_ids
+        largest = labels.max(initial=0)
         if largest >= len(pdf_ids):
             raise ValueError(
                 f"the graph has the transition-id {largest}, but the transition model's last is "
@@ -71,16 +70,14 @@ class TrainingGraphConverter(PicklesAsArguments):
             )
         if largest == 0:
             raise ValueError("the graph has no transition-id")
-        arcs["label"] = pdf_ids[arcs["label"]] + 1  # epsilon has the pdf -1, and stays 0
-        pdf_graph = to_openfst(Fst.from_arcs(arcs, graph.finals, start=graph.start))
-        kaldifst.rmepsilon(pdf_graph)
-        numerator = kaldifst.compose(pdf_graph, self._sorted_normalization, match_side="right")
+        pdf_graph = with_arcs(graph, label=pdf_ids[labels] + 1)  # epsilon has the pdf -1
+        numerator = compose(remove_epsilons(pdf_graph), self._normalization)
         if numerator.num_states == 0:
             raise ValueError(
                 "normalization_fst allows none of the graph's paths: its phone LM has not seen "
                 "one of the transcript's n-grams, or it comes from another tree"
             )
-        return Fst.read(numerator)
+        return input_side(numerator)
 
     def _arguments(self) -> dict[str, Any]:
         return {"transition_model": self._model, "normalization_fst": self._normalization}

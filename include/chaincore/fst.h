@@ -1,4 +1,4 @@
-// Weighted acceptors, and the OpenFst files that hold them.
+// Weighted graphs, and the OpenFst files that hold them.
 #pragma once
 
 #include <cstddef>
@@ -26,16 +26,22 @@ struct FstView {
   int32_t start;                       // -1 if there is none
   std::span<const Arc> arcs;           // sorted by src
   std::span<const float> final_costs;  // one a state; +inf where it is not final
+  // One an arc, or none in an acceptor. The objective ignores them.
+  std::span<const int32_t> output_labels = {};
 
   int32_t num_states() const { return static_cast<int32_t>(final_costs.size()); }
+  int32_t output_label(size_t arc) const {
+    return output_labels.empty() ? arcs[arc].label : output_labels[arc];
+  }
 };
 
 struct Fst {
   int32_t start = -1;
   std::vector<Arc> arcs;
   std::vector<float> final_costs;
+  std::vector<int32_t> output_labels = {};
 
-  operator FstView() const { return {start, arcs, final_costs}; }
+  operator FstView() const { return {start, arcs, final_costs, output_labels}; }
 };
 
 struct FinalState {
@@ -43,16 +49,20 @@ struct FinalState {
   float cost;
 };
 
+enum class OutputLabels { kDrop, kKeep };
+
 // Makes an FST from arcs in any order. Its states run from 0 to the highest that is named.
-Fst make_fst(std::vector<Arc> arcs, std::span<const FinalState> finals, int32_t start);
+Fst make_fst(std::vector<Arc> arcs, std::span<const FinalState> finals, int32_t start,
+             std::vector<int32_t> output_labels = {});
 
 // Throws std::invalid_argument unless every state, label and cost is usable.
 void check_fst(const FstView& fst);
 
-// Parses the contents of a whole file, binary or `fstprint` text. Output labels are dropped.
+// Parses the contents of a whole file, binary or `fstprint` text.
 // `acceptor` says whether a text's fourth column is a cost, for the rare text that could be either.
 // Throws FormatError.
-Fst parse_fst(std::string_view file, std::optional<bool> acceptor = std::nullopt);
+Fst parse_fst(std::string_view file, std::optional<bool> acceptor = std::nullopt,
+              OutputLabels output_labels = OutputLabels::kDrop);
 
 // Reads and parses a file on disk, which must not be gzipped.
 Fst read_fst(const std::string& path, std::optional<bool> acceptor = std::nullopt);

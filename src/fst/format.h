@@ -30,8 +30,8 @@ struct StoredArc {
 std::string excerpt(std::string_view bytes);
 
 // A binary FST that nothing but white space follows.
-Fst parse_binary_file(std::string_view file);
+Fst parse_binary_file(std::string_view file, OutputLabels output_labels);
 
-Fst parse_text_fst(std::string_view text, std::optional<bool> acceptor);
+Fst parse_text_fst(std::string_view text, std::optional<bool> acceptor, OutputLabels output_labels);
 
 }  // namespace chaincore

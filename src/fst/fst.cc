@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fst/algorithms.h"
 #include "fst/format.h"
+#include "graph/buckets.h"
 #include "message.h"
 
 namespace chaincore {
@@ -29,13 +31,36 @@ void check_arc(const Arc& arc, int32_t num_states) {
   }
 }
 
+void check_output_labels(std::span<const int32_t> labels, size_t num_arcs) {
+  if (labels.empty()) return;
+  if (labels.size() != num_arcs) {
+    fail("there are ", num_arcs, " arcs, but ", labels.size(), " output labels");
+  }
+  if (const int32_t least = std::ranges::min(labels); least < 0) {
+    fail("an arc has the negative output label ", least);
+  }
+}
+
+Fst sorted_by_source(Fst fst) {
+  if (std::ranges::is_sorted(fst.arcs, {}, &Arc::src)) return fst;
+  const std::vector<Arc> arcs = fst.arcs;
+  const std::vector<int32_t> output_labels = fst.output_labels;
+  const int32_t num_states = FstView(fst).num_states();
+  const Buckets leaving(num_states, arcs.size(), [&](size_t a) { return arcs[a].src; });
+  for (int32_t state = 0, place = 0; state < num_states; ++state) {
+    for (const int32_t a : leaving[state]) {
+      if (!output_labels.empty()) fst.output_labels[place] = output_labels[a];
+      fst.arcs[place++] = arcs[a];
+    }
+  }
+  return fst;
+}
+
 }  // namespace
 
 void check_fst(const FstView& fst) {
-  if (fst.final_costs.size() > kMaxStates || fst.arcs.size() > kMaxArcs) {
-    fail("the FST has ", fst.final_costs.size(), " states and ", fst.arcs.size(),
-         " arcs; the limits are ", kMaxStates, " and ", kMaxArcs);
-  }
+  check_size(std::ssize(fst.final_costs), std::ssize(fst.arcs));
+  check_output_labels(fst.output_labels, fst.arcs.size());
   const int32_t num_states = fst.num_states();
   if (fst.start < -1 || fst.start >= num_states) {
     fail("the start state is ", fst.start, ", but there are ", num_states, " states");
@@ -58,7 +83,9 @@ void check_fst(const FstView& fst) {
   }
 }
 
-Fst make_fst(std::vector<Arc> arcs, std::span<const FinalState> finals, int32_t start) {
+Fst make_fst(std::vector<Arc> arcs, std::span<const FinalState> finals, int32_t start,
+             std::vector<int32_t> output_labels) {
+  check_output_labels(output_labels, arcs.size());
   if (arcs.empty() && finals.empty()) return {};
   int32_t lowest = start, highest = start;
   const auto include = [&](int32_t state) {
@@ -73,10 +100,9 @@ Fst make_fst(std::vector<Arc> arcs, std::span<const FinalState> finals, int32_t 
          " arcs can reach; number the states from 0");
   }
 
-  Fst fst{start, std::move(arcs), std::vector<float>(size_t{1} + highest, kNotFinal)};
-  if (!std::ranges::is_sorted(fst.arcs, {}, &Arc::src)) {
-    std::ranges::stable_sort(fst.arcs, {}, &Arc::src);
-  }
+  check_size(int64_t{1} + highest, std::ssize(arcs));
+  Fst fst = sorted_by_source({start, std::move(arcs), std::vector<float>(highest + 1, kNotFinal),
+                              std::move(output_labels)});
   for (const FinalState& final : finals) fst.final_costs[final.state] = final.cost;
   check_fst(fst);
   return fst;

@@ -41,9 +41,11 @@ namespace {
 
 }  // namespace
 
-Fst parse_fst(std::string_view file, std::optional<bool> acceptor) {
+Fst parse_fst(std::string_view file, std::optional<bool> acceptor, OutputLabels output_labels) {
   if (file.empty()) fail<FormatError>("the file is empty");
-  if (file.starts_with(kFstMagic) || kFstMagic.starts_with(file)) return parse_binary_file(file);
+  if (file.starts_with(kFstMagic) || kFstMagic.starts_with(file)) {
+    return parse_binary_file(file, output_labels);
+  }
   if (file.starts_with("version https://git-lfs")) {
     fail<FormatError>("this is a Git LFS pointer, not the FST itself; run `git lfs pull`");
   }
@@ -53,7 +55,7 @@ Fst parse_fst(std::string_view file, std::optional<bool> acceptor) {
   }
   if (file.find('\0') != file.npos) refuse_binary(file);
   if (file.starts_with("\xef\xbb\xbf")) file.remove_prefix(3);
-  return parse_text_fst(file, acceptor);
+  return parse_text_fst(file, acceptor, output_labels);
 }
 
 Fst read_fst(const std::string& path, std::optional<bool> acceptor) {

@@ -1,71 +1,11 @@
-// OpenFst's `vector`, `const` and `compact_acceptor` files.
-#include "fst/byte_reader.h"
+// OpenFst's `vector`, `const` and `compact_acceptor` files, alone or inside a look-ahead FST.
 #include "fst/format.h"
+#include "fst/header.h"
 
 namespace chaincore {
 namespace {
 
-constexpr int32_t kSymbolTableMagic = 2125658996;
-constexpr int32_t kHasInputSymbols = 1, kHasOutputSymbols = 2, kIsAligned = 4;
 constexpr size_t kAlignment = 16;
-constexpr int64_t kUntilTheEnd = -1;  // the state count of a file written to a pipe
-
-struct Header {
-  std::string_view type;
-  bool aligned;
-  int64_t start, num_states, num_arcs;
-};
-
-void skip_symbol_table(ByteReader& reader) {
-  constexpr const char* what = "a symbol table";
-  if (reader.read<int32_t>(what) != kSymbolTableMagic) {
-    fail<FormatError>("the header announces a symbol table, but none follows");
-  }
-  reader.string(what);         // name
-  reader.read<int64_t>(what);  // next free key
-  for (int64_t left = reader.read<int64_t>(what); left > 0; --left) {
-    reader.string(what);
-    reader.read<int64_t>(what);
-  }
-}
-
-Header read_header(ByteReader& reader) {
-  constexpr const char* what = "the header";
-  const size_t first_byte = reader.position();
-  if (std::string_view(reader.records<char>(4, what).bytes, 4) != kFstMagic) {
-    fail<FormatError>("no OpenFst binary FST begins at byte ", first_byte);
-  }
-  Header header;
-  header.type = reader.string(what);
-  const std::string_view arc_type = reader.string(what);
-  const auto version = reader.read<int32_t>(what);
-  const auto flags = reader.read<int32_t>(what);
-  reader.read<uint64_t>(what);  // properties
-  header.start = reader.read<int64_t>(what);
-  header.num_states = reader.read<int64_t>(what);
-  header.num_arcs = reader.read<int64_t>(what);
-  header.aligned = (flags & kIsAligned) || version == 1;
-
-  if (arc_type.find("lattice") != arc_type.npos) {
-    fail<FormatError>("found the arc type ", excerpt(arc_type), ". This is a lattice",
-                      kLatticeAdvice);
-  }
-  if (arc_type != "standard" && arc_type != "log") {
-    fail<FormatError>("the arc type ", excerpt(arc_type),
-                      " is not supported; convert it with `fstmap --map_type=to_std`");
-  }
-  if (version != 1 && version != 2) fail<FormatError>("file version ", version, " is unknown");
-  if (header.num_states < kUntilTheEnd || header.num_states > kMaxStates) {
-    fail<FormatError>("the header claims ", header.num_states, " states; the limit is ",
-                      kMaxStates);
-  }
-  if (header.start < -1 || header.start >= kMaxStates) {
-    fail<FormatError>("the header names ", header.start, " as the start state");
-  }
-  if (flags & kHasInputSymbols) skip_symbol_table(reader);
-  if (flags & kHasOutputSymbols) skip_symbol_table(reader);
-  return header;
-}
 
 int64_t checked_arc_count(int64_t count) {
   if (count > kMaxArcs)
@@ -73,21 +13,45 @@ int64_t checked_arc_count(int64_t count) {
   return count;
 }
 
-void read_vector(ByteReader& reader, const Header& header, Fst& fst) {
+void reserve(int64_t num_states, int64_t num_arcs, OutputLabels output_labels, Fst& fst) {
+  fst.final_costs.reserve(num_states);
+  fst.arcs.reserve(num_arcs);
+  if (output_labels == OutputLabels::kKeep) fst.output_labels.reserve(num_arcs);
+}
+
+void add_arc(int32_t state, const StoredArc& arc, OutputLabels output_labels, Fst& fst) {
+  fst.arcs.push_back({state, arc.dst, arc.input_label, arc.cost});
+  if (output_labels == OutputLabels::kKeep) fst.output_labels.push_back(arc.output_label);
+}
+
+// Calls visit(state, its final cost, its arcs) for each state of a `vector` file.
+template <class Visit>
+void for_each_state(ByteReader& reader, const Header& header, Visit visit) {
   const auto has_state = [&](int32_t state) {
     return header.num_states == kUntilTheEnd ? reader.remaining() > 0 : state < header.num_states;
   };
   for (int32_t state = 0; has_state(state); ++state) {
-    fst.final_costs.push_back(reader.read<float>("a state"));
+    const auto final_cost = reader.read<float>("a state");
     const int64_t count = checked_arc_count(reader.read<int64_t>("a state"));
-    const auto arcs = reader.records<StoredArc>(count, "a state's arcs");
-    for (int64_t a = 0; a < count; ++a) {
-      fst.arcs.push_back({state, arcs[a].dst, arcs[a].input_label, arcs[a].cost});
-    }
+    visit(state, final_cost, reader.records<StoredArc>(count, "a state's arcs"));
   }
 }
 
-void read_const(ByteReader& reader, const Header& header, Fst& fst) {
+void read_vector(ByteReader& reader, const Header& header, OutputLabels output_labels, Fst& fst) {
+  int64_t num_states = 0, num_arcs = 0;
+  ByteReader counter = reader;
+  for_each_state(counter, header, [&](int32_t, float, Records<StoredArc> arcs) {
+    ++num_states;
+    num_arcs += arcs.count;
+  });
+  reserve(num_states, checked_arc_count(num_arcs), output_labels, fst);
+  for_each_state(reader, header, [&](int32_t state, float final_cost, Records<StoredArc> arcs) {
+    fst.final_costs.push_back(final_cost);
+    for (int64_t a = 0; a < arcs.count; ++a) add_arc(state, arcs[a], output_labels, fst);
+  });
+}
+
+void read_const(ByteReader& reader, const Header& header, OutputLabels output_labels, Fst& fst) {
   struct State {
     float final_cost;
     uint32_t first_arc, num_arcs, input_epsilons, output_epsilons;
@@ -97,16 +61,14 @@ void read_const(ByteReader& reader, const Header& header, Fst& fst) {
   if (header.aligned) reader.align(kAlignment);
   const auto arcs = reader.records<StoredArc>(checked_arc_count(header.num_arcs), "the arcs");
 
-  fst.arcs.reserve(arcs.count);
+  reserve(states.count, arcs.count, output_labels, fst);
   for (int32_t state = 0; state < states.count; ++state) {
     const int64_t begin = states[state].first_arc, end = begin + states[state].num_arcs;
     if (begin != std::ssize(fst.arcs) || end > arcs.count) {
       fail<FormatError>("the position of state ", state, "'s arcs is damaged");
     }
     fst.final_costs.push_back(states[state].final_cost);
-    for (int64_t a = begin; a < end; ++a) {
-      fst.arcs.push_back({state, arcs[a].dst, arcs[a].input_label, arcs[a].cost});
-    }
+    for (int64_t a = begin; a < end; ++a) add_arc(state, arcs[a], output_labels, fst);
   }
   if (std::ssize(fst.arcs) != arcs.count) {
     fail<FormatError>("the header claims ", arcs.count, " arcs, but the states have ",
@@ -142,19 +104,20 @@ void read_compact_acceptor(ByteReader& reader, const Header& header, Fst& fst) {
   }
 }
 
-Fst read_body(ByteReader& reader, const Header& header) {
+Fst read_body(ByteReader& reader, const Header& header, OutputLabels output_labels) {
   Fst fst;
   fst.start = static_cast<int32_t>(header.start);
   if (header.type == "vector") {
-    read_vector(reader, header, fst);
+    read_vector(reader, header, output_labels, fst);
   } else if (header.type == "const") {
-    read_const(reader, header, fst);
+    read_const(reader, header, output_labels, fst);
   } else if (header.type == "compact_acceptor") {
     read_compact_acceptor(reader, header, fst);
   } else {
     fail<FormatError>("the FST type ", excerpt(header.type),
                       " is not supported; convert it with `fstconvert --fst_type=vector`");
   }
+  if (header.is_wrapped) skip_lookahead_tables(reader);
   try {
     check_fst(fst);
   } catch (const std::invalid_argument& error) {
@@ -165,9 +128,9 @@ Fst read_body(ByteReader& reader, const Header& header) {
 
 }  // namespace
 
-Fst parse_binary_file(std::string_view file) {
+Fst parse_binary_file(std::string_view file, OutputLabels output_labels) {
   ByteReader reader(file, 0);
-  Fst fst = read_body(reader, read_header(reader));
+  Fst fst = read_body(reader, read_header(reader), output_labels);
   if (file.find_first_not_of(" \r\n", reader.position()) != file.npos) {
     fail<FormatError>("the FST ends at byte ", reader.position(), ", but the file has ",
                       file.size(), " bytes");
@@ -183,7 +146,7 @@ Fst parse_binary_fst(std::string_view stream, size_t& position) {
         "the header lacks the number of states, so nothing tells where the FST ends; "
         "copy it with `fstconvert`");
   }
-  Fst fst = read_body(reader, header);
+  Fst fst = read_body(reader, header, OutputLabels::kDrop);
   position = reader.position();
   return fst;
 }

@@ -135,18 +135,20 @@ Arc parse_arc(const Line& line, bool acceptor) {
     fail<FormatError>("line ", line.number, " has ", line.size, " columns, but the arcs of ",
                       acceptor ? "an acceptor have 3 or 4" : "a transducer have 4 or 5");
   }
-  // Output labels are dropped, but a cost that stands in the place of one must be an error.
+  // Output labels may be dropped, but a cost that stands in the place of one must be an error.
   if (!acceptor && to_number<double>(line.fields[3])) label_column(line, 3);
   return arc;
 }
 
 }  // namespace
 
-Fst parse_text_fst(std::string_view text, std::optional<bool> acceptor) {
+Fst parse_text_fst(std::string_view text, std::optional<bool> acceptor,
+                   OutputLabels output_labels) {
   for_each_line(text, check_kind);
   if (!acceptor) acceptor = detect_acceptor(text);
   std::optional<int32_t> start;
   std::vector<Arc> arcs;
+  std::vector<int32_t> outputs;
   std::vector<FinalState> finals;
   for_each_line(text, [&](const Line& line) {
     if (!start) start = state_column(line, 0);
@@ -154,11 +156,14 @@ Fst parse_text_fst(std::string_view text, std::optional<bool> acceptor) {
       finals.push_back({state_column(line, 0), cost_column(line, 1)});
     } else {
       arcs.push_back(parse_arc(line, *acceptor));
+      if (output_labels == OutputLabels::kKeep && !*acceptor) {
+        outputs.push_back(label_column(line, 3));
+      }
     }
   });
   if (!start) fail<FormatError>("the file is empty, but for white space");
   try {
-    return make_fst(std::move(arcs), finals, *start);
+    return make_fst(std::move(arcs), finals, *start, std::move(outputs));
   } catch (const std::invalid_argument& error) {
     throw FormatError(error.what());
   }

@@ -38,7 +38,10 @@ std::string serialize_fst(const FstView& fst) {
         std::find_if(arc, fst.arcs.end(), [&](const Arc& a) { return a.src != state; });
     append(file, fst.final_costs[state]);
     append(file, int64_t{end - arc});
-    for (; arc != end; ++arc) append(file, StoredArc{arc->label, arc->label, arc->cost, arc->dst});
+    for (; arc != end; ++arc) {
+      append(file,
+             StoredArc{arc->label, fst.output_label(arc - fst.arcs.begin()), arc->cost, arc->dst});
+    }
   }
   return file;
 }

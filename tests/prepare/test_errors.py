@@ -1,12 +1,8 @@
 """Bad input is refused with its cause."""
 
-import subprocess
-import sys
-
 import pytest
 
 from chaincore.prepare import GraphCompiler
-from tests.outside import ROOT
 
 LEXICON = {"cat": "k a t", "tack": "t a k", "at": "a t"}
 
@@ -70,9 +66,3 @@ def test_smoothing_gives_new_transcripts_a_path():
 def test_estimate_refuses(transcripts, options, error, message):
     with pytest.raises(error, match=message):
         GraphCompiler.estimate(transcripts, **options)
-
-
-def test_missing_extra_names_its_package():
-    script = "import sys; sys.modules['kaldifst'] = None; import chaincore.prepare"
-    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
-    assert "needs kaldifst, which is not installed: pip install 'chaincore[prepare]'" in done.stderr

@@ -83,13 +83,6 @@ def test_version_2_keeps_its_meaning(tmp_path, name, transcript, shortest):
         assert contents(tmp_path)["pdfs.txt"] == contents(VERSION_2 / name)["pdfs.txt"]
 
 
-def test_only_what_version_1_cannot_hold_is_saved_as_version_2(tmp_path, graphs):
-    tied = GraphCompiler.estimate(["ab"], min_biphone_count=2)
-    for each, version in ((graphs, 1), (tied, 2), (graphs.reestimate(["né"]), 2)):
-        each.save(tmp_path)
-        assert json.loads(contents(tmp_path)["graphs.json"])["format_version"] == version
-
-
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
@@ -149,7 +142,7 @@ def test_failed_save_changes_nothing(tmp_path, monkeypatch, graphs, failing_name
         ("graphs.json", lambda data: data[:40], "graphs.json"),
         ("graphs.json", lambda data: b"[]", "graphs.json"),
         ("graphs.json", lambda data: data.replace(b'"oov"', b'"x"'), "'oov' is missing"),
-        ("graphs.json", lambda _: json.dumps({"format_version": 3}).encode(), "version 3.*upgrade"),
+        ("graphs.json", lambda _: json.dumps({"format_version": 4}).encode(), "version 4.*upgrade"),
         ("phone_lm.fst", lambda data: data[:-1] + b"\1", "phone_lm.fst is not the file"),
     ],
 )

@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 
 import chaincore as cc
-from chaincore.prepare import GraphCompiler, _estimation
+from chaincore import _core
+from chaincore.prepare import GraphCompiler
 
 BPE = np.random.default_rng(0).integers(1, 501, (600, 25)).tolist()
 
 
 @pytest.fixture
 def no_long_work(monkeypatch):
-    monkeypatch.setattr(_estimation, "prune", lambda *_: pytest.fail("the long work has begun"))
+    monkeypatch.setattr(
+        _core.NgramCounts, "prune", lambda *_: pytest.fail("the long work has begun")
+    )
 
 
 @pytest.mark.parametrize(
