@@ -1,4 +1,4 @@
-"""The shapes that have a path of their own: twin states in a denominator, bands as numerators."""
+"""The shapes that have a path of their own: twins and thin matrices, and bands as numerators."""
 
 import numpy as np
 import pytest
@@ -38,6 +38,22 @@ def test_states_that_share_only_some_arcs(rng):
     graph, y = Graph(arcs, {0: 0}), outputs(rng, 1, 8, 7)
     result = cc.denominator_forward_backward(to_den(graph), y)
     assert_keeps_promise(result, 0, reference.denominator(graph, y[0], 1e-5), 8)
+
+
+@pytest.mark.parametrize("leak", [1e-30, 0.1])
+def test_rows_that_share_few_columns(rng, leak):
+    """The CPU makes such a matrix thin. A few of its rows and columns are hundreds long."""
+    size = 1500
+    src, dst = (size * rng.random((2, 9000)) ** 2).astype(int)
+    arcs = np.column_stack([src, dst, 1 + dst % 2, rng.uniform(1, 3, len(src))])
+    graph, y = Graph(arcs, {0: 0}), outputs(rng, 16, 4, 2)
+    den, expected = to_den(graph), reference.denominator(graph, y[0], leak)
+    results = [
+        cc.denominator_forward_backward(den, y[:batch], leaky_hmm_coefficient=leak, num_threads=1)
+        for batch in (1, 4, 8, 16)
+    ]
+    assert_keeps_promise(results[0], 0, expected, 4)
+    assert len({(r.logprob[0], r.posteriors[0].tobytes()) for r in results}) == 1
 
 
 def random_band(rng):

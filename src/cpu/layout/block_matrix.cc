@@ -11,6 +11,13 @@
 namespace chaincore {
 namespace {
 
+std::vector<int32_t> longest_first(int32_t num_rows, const Buckets& by_row) {
+  std::vector<int32_t> rows(num_rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, std::greater(), [&](int32_t row) { return by_row[row].size(); });
+  return rows;
+}
+
 // Greedily groups rows that share columns. Each block starts next to the one before, so that the
 // states which they gather are still in the cache.
 class RowGrouper {
@@ -20,14 +27,12 @@ class RowGrouper {
       : entries_(entries),
         by_row_(by_row),
         free_rows_of_column_(num_columns),
-        longest_first_(num_rows),
+        longest_first_(longest_first(num_rows, by_row)),
         is_taken_(num_rows),
         shared_columns_(num_rows),
         column_block_(num_columns, -1) {
     for (const MatrixEntry& entry : entries)
       free_rows_of_column_[entry.column].push_back(entry.row);
-    std::iota(longest_first_.begin(), longest_first_.end(), 0);
-    std::ranges::stable_sort(longest_first_, std::greater(), [&](int32_t r) { return length(r); });
   }
 
   RowGroup next_block() {
@@ -93,20 +98,15 @@ class RowGrouper {
   int32_t num_blocks_ = 0;
 };
 
-}  // namespace
-
-BlockMatrix<double> make_block_matrix(int32_t num_rows, int32_t num_columns,
-                                      std::span<const MatrixEntry> entries) {
-  const Buckets by_row(num_rows, entries.size(), [&](size_t e) { return entries[e].row; });
+BlockMatrix share_columns(int32_t num_rows, int32_t num_columns,
+                          std::span<const MatrixEntry> entries, const Buckets& by_row) {
   RowGrouper grouper(num_rows, num_columns, entries, by_row);
   std::vector<RowGroup> groups(num_rows / kBlockRows);
   std::ranges::generate(groups, [&] { return grouper.next_block(); });
   trade_rows(groups, num_columns, entries, by_row);
 
-  BlockMatrix<double> matrix;
-  matrix.first_column.push_back(0);
-  std::vector<int32_t> position(num_columns,
-                                -1);  // of each column's latest appearance in `columns`
+  BlockMatrix matrix;
+  std::vector<int32_t> position(num_columns, -1);  // of each one's latest place in `columns`
   for (const RowGroup& block : groups) {
     for (int r = 0; r < kBlockRows; ++r) {
       matrix.rows.push_back(block[r]);
@@ -122,10 +122,50 @@ BlockMatrix<double> make_block_matrix(int32_t num_rows, int32_t num_columns,
     if (std::ssize(matrix.columns) == matrix.first_column.back())
       matrix.columns.push_back({{}, block[0]});
     if (matrix.columns.size() % 2 != 0) matrix.columns.push_back({{}, matrix.columns.back().index});
-    matrix.block_sizes.push_back(matrix.columns.size() - matrix.first_column.back());
     matrix.first_column.push_back(static_cast<int32_t>(matrix.columns.size()));
   }
   return matrix;
+}
+
+// The columns that each row of a thin block gets, if its longest row has this many entries.
+size_t thin_length(size_t longest) { return std::max<size_t>(2, longest + longest % 2); }
+
+BlockMatrix make_thin(std::span<const int32_t> rows, std::span<const MatrixEntry> entries,
+                      const Buckets& by_row) {
+  BlockMatrix matrix;
+  matrix.is_thin = true;
+  matrix.rows.assign(rows.begin(), rows.end());
+  for (size_t first = 0; first < rows.size(); first += kBlockRows) {
+    const std::span<const int32_t> block = rows.subspan(first, kBlockRows);
+    for (size_t k = 0; k < thin_length(by_row[block[0]].size()); ++k) {
+      for (int r = 0; r < kBlockRows; ++r) {
+        const std::span<const int32_t> row = by_row[block[r]];
+        BlockMatrix::Column& column = matrix.columns.emplace_back();
+        column.index = k < row.size() ? entries[row[k]].column : block[r];
+        column.weights[r] = k < row.size() ? entries[row[k]].weight : 0;
+      }
+    }
+    matrix.first_column.push_back(static_cast<int32_t>(matrix.columns.size()));
+  }
+  return matrix;
+}
+
+}  // namespace
+
+BlockMatrix make_block_matrix(int32_t num_rows, int32_t num_columns,
+                              std::span<const MatrixEntry> entries) {
+  // A shared column takes about twice as long as one entry of a thin matrix. This leaves a margin,
+  // since sorting the rows by length makes them less likely to find their columns in the cache.
+  constexpr double kThinEntriesForAColumn = 1.7;
+  const Buckets by_row(num_rows, entries.size(), [&](size_t e) { return entries[e].row; });
+  BlockMatrix shared = share_columns(num_rows, num_columns, entries, by_row);
+  const std::vector<int32_t> rows = longest_first(num_rows, by_row);
+  size_t thin_entries = 0;
+  for (int32_t first = 0; first < num_rows; first += kBlockRows) {
+    thin_entries += kBlockRows * thin_length(by_row[rows[first]].size());
+  }
+  if (thin_entries >= kThinEntriesForAColumn * shared.columns.size()) return shared;
+  return make_thin(rows, entries, by_row);
 }
 
 }  // namespace chaincore

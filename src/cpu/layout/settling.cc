@@ -4,8 +4,7 @@
 
 namespace chaincore {
 
-Settling plan_settling(const BlockMatrix<double>& matrix, int32_t num_columns,
-                       const Spares& spares) {
+Settling plan_settling(const BlockMatrix& matrix, int32_t num_columns, const Spares& spares) {
   constexpr int32_t kManyTerms = 16;
   Settling settling{.first_move = {0}, .moves = {}, .columns = {}};
   std::vector<int32_t> terms(num_columns), terms_left(num_columns), second_sums(num_columns, -1);

@@ -24,7 +24,6 @@ struct Settling {
   std::vector<int32_t> columns;  // [second sums]
 };
 
-Settling plan_settling(const BlockMatrix<double>& matrix, int32_t num_columns,
-                       const Spares& spares);
+Settling plan_settling(const BlockMatrix& matrix, int32_t num_columns, const Spares& spares);
 
 }  // namespace chaincore

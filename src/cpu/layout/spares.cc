@@ -2,7 +2,7 @@
 
 namespace chaincore {
 
-Spares assign_spares(const BlockMatrix<double>& matrix, int32_t num_columns) {
+Spares assign_spares(const BlockMatrix& matrix, int32_t num_columns) {
   std::vector<int64_t> last_block(num_columns, -1);
   for (int64_t b = 0; b < matrix.num_blocks(); ++b) {
     for (const auto& column : matrix.block(b)) last_block[column.index] = b;

@@ -24,6 +24,6 @@ struct Spares {
 };
 
 // The matrix's first columns are its rows' states, in the same order. Spares follow all columns.
-Spares assign_spares(const BlockMatrix<double>& matrix, int32_t num_columns);
+Spares assign_spares(const BlockMatrix& matrix, int32_t num_columns);
 
 }  // namespace chaincore

@@ -8,41 +8,30 @@
 namespace chaincore {
 namespace {
 
-// Limits the arcs that add to one posterior: the first kLongestSum uses of a pdf get the pdf
-// itself, the next kLongestSum get an alias of it, and so on.
+// Limits the arcs that add to one posterior. The first kLongestSum uses of a pdf get the pdf
+// itself, and later ones get aliases of it. A few aliases take turns, since an addition to memory
+// must wait for the last one to the same place.
 class Spreader {
  public:
   Spreader(int32_t size, std::vector<int32_t>& aliases)
-      : uses_(size), current_(size), aliases_(aliases) {
-    std::iota(current_.begin(), current_.end(), 0);
-  }
+      : uses_(size), first_alias_(size), aliases_(aliases) {}
 
   int32_t operator()(int32_t pdf) {
-    if (++uses_[pdf] % kLongestSum == 0) {
-      aliases_.push_back(pdf);
-      current_[pdf] = -static_cast<int32_t>(aliases_.size());
+    const int32_t use = uses_[pdf]++ - kLongestSum;
+    if (use < 0) return pdf;
+    if (use % (kTurns * kLongestSum) == 0) {
+      first_alias_[pdf] = static_cast<int32_t>(aliases_.size());
+      aliases_.insert(aliases_.end(), kTurns, pdf);
     }
-    return current_[pdf];
+    return -1 - (first_alias_[pdf] + use % kTurns);
   }
 
  private:
-  static constexpr int32_t kLongestSum = 256;
+  static constexpr int32_t kLongestSum = 256, kTurns = 4;
 
-  std::vector<int32_t> uses_, current_;
+  std::vector<int32_t> uses_, first_alias_;
   std::vector<int32_t>& aliases_;
 };
-
-template <class T>
-BlockMatrix<T> with_weights_in(const BlockMatrix<double>& matrix) {
-  BlockMatrix<T> result{matrix.rows, matrix.first_column, matrix.block_sizes, {}};
-  result.columns.reserve(matrix.columns.size());
-  for (const auto& column : matrix.columns) {
-    auto& rounded = result.columns.emplace_back();
-    std::ranges::transform(column.weights, rounded.weights, as_weight<T>);
-    rounded.index = column.index;
-  }
-  return result;
-}
 
 template <class T>
 class TileGraphBuilder {
@@ -59,7 +48,7 @@ class TileGraphBuilder {
     add_states();
     add_spares();
     add_strays();
-    graph_.entering = with_weights_in<T>(matrix_);
+    graph_.entering = TileMatrix<T>(matrix_);
     return std::move(graph_);
   }
 
@@ -154,7 +143,7 @@ class TileGraphBuilder {
 
   const GroupedGraph& grouped_;
   TileGraph<T> graph_;
-  BlockMatrix<double> matrix_;
+  BlockMatrix matrix_;
   std::vector<int32_t> slots_;  // of each state and junction of the GroupedGraph
   Spreader spread_pdf_;
 };

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "cpu/layout/block_matrix.h"
 #include "cpu/layout/settling.h"
 #include "cpu/layout/tile_junctions.h"
+#include "cpu/layout/tile_matrix.h"
 #include "graph/compiled_denominator.h"
 
 namespace chaincore {
@@ -45,7 +45,7 @@ struct TileGraph {
   int32_t num_states, num_pdfs;
   int32_t first_second_sum;
   // A row for each destination. A column's index is the slot of a state or a junction.
-  BlockMatrix<T> entering;
+  TileMatrix<T> entering;
   TileJunctions junctions;
   Settling settling;
   std::vector<TileState<T>> states;

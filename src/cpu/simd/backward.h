@@ -8,7 +8,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/simd/block_product.h"
-#include "cpu/simd/junctions.h"
+#include "cpu/simd/terms.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
@@ -27,7 +27,7 @@ class BackwardStep {
 
   CHAINCORE_INLINE void run() {
     sum_strays();
-    for_each_block_backwards(graph_.entering, [&](const Block<T>& block) CHAINCORE_STEP {
+    for_each_block_backwards(graph_.entering, [&](const Block& block) CHAINCORE_STEP {
       take_block(block);
       settle_after(block);
     });
@@ -55,7 +55,8 @@ class BackwardStep {
     }
   }
 
-  CHAINCORE_INLINE void take_block(const Block<T>& block) {
+  CHAINCORE_INLINE void take_block(const Block& block) {
+    prefetch_pdfs(graph_, block.first_row - kStatesAhead, x_);
     BlockRows<T, W> entering;
     Values dot{}, sum{};
     CHAINCORE_UNROLL
@@ -71,15 +72,15 @@ class BackwardStep {
 
       Values& spare = beta_[state.spare];
       beta_[j] = staying + spare;
-      spare = {};
+      spare.clear();
       if (kept_next_beta_) store_for_later(kept_next_beta_[j], next_beta);
     }
-    scatter(block, entering, beta_);
+    scatter(graph_.entering, block, entering, beta_);
     init_dot_beta_.add(dot);
     beta_sum_ += sum;
   }
 
-  CHAINCORE_INLINE void settle_after(const Block<T>& block) {
+  CHAINCORE_INLINE void settle_after(const Block& block) {
     constexpr int64_t kStretchRows = Settling::kStretchBlocks * kBlockRows;
     if (sizeof(T) == sizeof(double) || block.first_row % kStretchRows != 0) return;
     const Settling::Move* moves = graph_.settling.moves.data();
@@ -95,7 +96,7 @@ class BackwardStep {
   CHAINCORE_INLINE void collect() {
     for (Values* sum = second_sums(); const int32_t column : graph_.settling.columns) {
       beta_[column] += *sum;
-      *sum++ = {};
+      sum++->clear();
     }
     for (const Values* sum = stray_sums(); const auto run : graph_.strays_by_src.runs) {
       beta_[run.state] += *sum++;

@@ -1,24 +1,20 @@
-// A BlockMatrix, or its transpose, times a tile: the innermost loops of the denominator.
+// A TileMatrix, or its transpose, times a tile: the innermost loops of the denominator.
 #pragma once
 
 #include <ranges>
 #include <span>
+#include <type_traits>
 
-#include "cpu/layout/block_matrix.h"
+#include "cpu/layout/tile_matrix.h"
 #include "cpu/simd/lanes.h"
 
 namespace chaincore::CHAINCORE_ISA {
 
-// Some of a block's columns: an even number.
-template <class T>
-using Columns = std::span<const typename BlockMatrix<T>::Column>;
-
 inline constexpr int kPrefetchedColumns = 64;  // how far ahead of a sweep the matrix is fetched
 
-template <class T>
 struct Block {
-  int64_t first_row;
-  Columns<T> columns;
+  int64_t first_row, first_column;
+  size_t num_columns;
 };
 
 template <class T, int W>
@@ -32,60 +28,89 @@ struct BlockRows {
 };
 
 template <class T, class Visit>
-CHAINCORE_INLINE void for_each_block(const BlockMatrix<T>& matrix, Visit visit) {
-  const auto* begin = matrix.columns.data();
-  for (int64_t first_row = 0; const uint32_t size : matrix.block_sizes) {
-    visit(Block<T>{first_row, {begin, size}});
-    first_row += kBlockRows;
-    begin += size;
+CHAINCORE_INLINE void for_each_block(const TileMatrix<T>& matrix, Visit visit) {
+  for (int64_t row = 0, column = matrix.kPadding; const uint32_t size : matrix.block_sizes) {
+    visit(Block{row, column, size});
+    row += kBlockRows;
+    column += size;
   }
 }
 
 template <class T, class Visit>
-CHAINCORE_INLINE void for_each_block_backwards(const BlockMatrix<T>& matrix, Visit visit) {
-  const auto* begin = matrix.columns.data() + matrix.columns.size();
-  for (int64_t first_row = std::ssize(matrix.rows);
-       const uint32_t size : std::views::reverse(matrix.block_sizes)) {
-    first_row -= kBlockRows;
-    begin -= size;
-    visit(Block<T>{first_row, {begin, size}});
+CHAINCORE_INLINE void for_each_block_backwards(const TileMatrix<T>& matrix, Visit visit) {
+  int64_t row = std::ssize(matrix.block_sizes) * kBlockRows;
+  int64_t column = std::ssize(matrix.shared) + std::ssize(matrix.thin) - matrix.kPadding;
+  for (const uint32_t size : std::views::reverse(matrix.block_sizes)) {
+    row -= kBlockRows;
+    column -= size;
+    visit(Block{row, column, size});
   }
 }
 
-template <class T, int W>
-CHAINCORE_INLINE void add_column(const typename BlockMatrix<T>::Column& column,
-                                 const Lanes<T, W>* tile, BlockRows<T, W>& sums) {
-  const Lanes<T, W> value = tile[column.index];
-  CHAINCORE_UNROLL
-  for (int r = 0; r < kBlockRows; ++r)
-    sums.rows[r] = multiply_add(column.weights[r], value, sums.rows[r]);
+// The value that row r of a block reads for a column.
+template <class T>
+CHAINCORE_INLINE int32_t index_for(const SharedColumn<T>& column, int) {
+  return column.index;
+}
+template <class T>
+CHAINCORE_INLINE int32_t index_for(const ThinColumn<T>& column, int r) {
+  return column.indices[r];
 }
 
 // With only one sequence, the SIMD lanes hold the block's rows instead.
 template <class T>
-CHAINCORE_INLINE void add_column(const typename BlockMatrix<T>::Column& column,
-                                 const Lanes<T, 1>* tile, Lanes<T, kBlockRows>& sums) {
-  sums =
-      multiply_add(tile[column.index].parts[0], load<Lanes<T, kBlockRows>>(column.weights), sums);
+CHAINCORE_INLINE Lanes<T, kBlockRows> values_by_row(const auto& column, const Lanes<T, 1>* tile) {
+  T values[kBlockRows];
+  CHAINCORE_UNROLL
+  for (int r = 0; r < kBlockRows; ++r) values[r] = tile[index_for(column, r)].parts[0];
+  return load<Lanes<T, kBlockRows>>(values);
+}
+template <class T>
+CHAINCORE_INLINE Lanes<T, kBlockRows> values_by_row(const SharedColumn<T>& column,
+                                                    const Lanes<T, 1>* tile) {
+  return Lanes<T, kBlockRows>::all(tile[column.index].parts[0]);
 }
 
 template <class T, int W>
-CHAINCORE_INLINE auto times_column(const typename BlockMatrix<T>::Column& column,
-                                   const Lanes<T, W>* tile) {
-  const Lanes<T, W> value = tile[column.index];
+CHAINCORE_INLINE void add_column(const auto& column, const Lanes<T, W>* tile, auto& sums) {
   if constexpr (W == 1) {
-    return value.parts[0] * load<Lanes<T, kBlockRows>>(column.weights);
+    sums =
+        multiply_add(values_by_row(column, tile), load<Lanes<T, kBlockRows>>(column.weights), sums);
+  } else {
+    CHAINCORE_UNROLL
+    for (int r = 0; r < kBlockRows; ++r) {
+      sums.rows[r] = multiply_add(column.weights[r], tile[index_for(column, r)], sums.rows[r]);
+    }
+  }
+}
+
+template <class T, int W>
+CHAINCORE_INLINE auto times_column(const auto& column, const Lanes<T, W>* tile) {
+  if constexpr (W == 1) {
+    return values_by_row(column, tile) * load<Lanes<T, kBlockRows>>(column.weights);
   } else {
     BlockRows<T, W> products;
     CHAINCORE_UNROLL
-    for (int r = 0; r < kBlockRows; ++r) products.rows[r] = column.weights[r] * value;
+    for (int r = 0; r < kBlockRows; ++r) {
+      products.rows[r] = column.weights[r] * tile[index_for(column, r)];
+    }
     return products;
   }
 }
 
+// Where a value takes several registers, a shared column has so many instructions that the
+// processor does not reach the later columns' loads early enough by itself.
+template <class Column, class T, int W>
+CHAINCORE_INLINE void prefetch_values(const Column* pair, const Lanes<T, W>* tile) {
+  if constexpr (std::is_same_v<Column, SharedColumn<T>> && Lanes<T, W>::kParts > 1) {
+    prefetch(tile + pair[0].index);
+    prefetch(tile + pair[1].index);
+  }
+}
 // The even columns and the odd ones have sums of their own, which halves each chain of additions.
-template <class T, int W>
-CHAINCORE_INLINE BlockRows<T, W> gather_few(Columns<T> columns, const Lanes<T, W>* tile) {
+template <class Column, class T, int W>
+CHAINCORE_INLINE BlockRows<T, W> gather_few(std::span<const Column> columns,
+                                            const Lanes<T, W>* tile) {
   const auto *begin = columns.data(), *end = begin + columns.size();
   auto even = times_column(begin[0], tile);
   if constexpr (2 * kBlockRows * Lanes<T, W>::kParts < kRegisters) {
@@ -97,7 +122,11 @@ CHAINCORE_INLINE BlockRows<T, W> gather_few(Columns<T> columns, const Lanes<T, W
     }
     even += odd;
   } else {
-    for (const auto* pair = begin + 2; pair != end; pair += 2) add_column(pair[0], tile, even);
+    for (const auto* pair = begin + 2; pair != end; pair += 2) {
+      prefetch(pair + kPrefetchedColumns);
+      prefetch_values(pair + kColumnsAhead, tile);
+      add_column(pair[0], tile, even);
+    }
     auto odd = times_column(begin[1], tile);
     for (const auto* pair = begin + 2; pair != end; pair += 2) add_column(pair[1], tile, odd);
     even += odd;
@@ -109,12 +138,13 @@ CHAINCORE_INLINE BlockRows<T, W> gather_few(Columns<T> columns, const Lanes<T, W
 // run has at most this many terms, and is split between an even and an odd sum.
 inline constexpr size_t kLongestRunningSum = 16;
 
-template <class T, int W>
-CHAINCORE_INLINE BlockRows<T, W> gather_some(Columns<T> columns, const Lanes<T, W>* tile) {
+template <class Column, class T, int W>
+CHAINCORE_INLINE BlockRows<T, W> gather_some(std::span<const Column> columns,
+                                             const Lanes<T, W>* tile) {
   size_t done = (columns.size() - 1) % kLongestRunningSum + 1;
-  BlockRows<T, W> sums = gather_few<T>(columns.first(done), tile);
+  BlockRows<T, W> sums = gather_few(columns.first(done), tile);
   for (; done < columns.size(); done += kLongestRunningSum) {
-    sums += gather_few<T>(columns.subspan(done, kLongestRunningSum), tile);
+    sums += gather_few(columns.subspan(done, kLongestRunningSum), tile);
   }
   return sums;
 }
@@ -123,42 +153,70 @@ inline constexpr size_t kMostInTwoLevels = 8 * kLongestRunningSum;
 
 // Sums each half of the columns separately, so that rounding hardly grows with the number of arcs
 // into a state.
-template <class T, int W>
-[[gnu::noinline]] BlockRows<T, W> gather_many(Columns<T> columns, const Lanes<T, W>* tile) {
-  if (columns.size() <= kMostInTwoLevels) return gather_some<T>(columns, tile);
+template <class Column, class T, int W>
+[[gnu::noinline]] BlockRows<T, W> gather_many(std::span<const Column> columns,
+                                              const Lanes<T, W>* tile) {
+  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile);
+  if (columns.size() <= kMostInTwoLevels) return gather_some(columns, tile);
   const size_t half = columns.size() / 4 * 2;
-  BlockRows<T, W> sums = gather_many<T>(columns.first(half), tile);
-  sums += gather_many<T>(columns.subspan(half), tile);
+  BlockRows<T, W> sums = gather_many(columns.first(half), tile);
+  sums += gather_many(columns.subspan(half), tile);
   return sums;
+}
+
+template <class Column>
+CHAINCORE_INLINE std::span<const Column> columns_of(const Block& block,
+                                                    const std::vector<Column>& all) {
+  return {all.data() + block.first_column, block.num_columns};
 }
 
 // rows[r] = sum over columns of weights[r] * tile[index]
 template <class T, int W>
-CHAINCORE_INLINE BlockRows<T, W> gather(const Block<T>& block, const Lanes<T, W>* tile) {
-  if constexpr (sizeof(T) == sizeof(double)) return gather_few<T>(block.columns, tile);
-  if (block.columns.size() > kMostInTwoLevels) [[unlikely]] {
-    return gather_many<T>(block.columns, tile);
+CHAINCORE_INLINE BlockRows<T, W> gather(const TileMatrix<T>& matrix, const Block& block,
+                                        const Lanes<T, W>* tile) {
+  if (matrix.shared.empty()) return gather_many(columns_of(block, matrix.thin), tile);
+  const auto columns = columns_of(block, matrix.shared);
+  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile);
+  if (columns.size() > kMostInTwoLevels) [[unlikely]] {
+    return gather_many(columns, tile);
   }
-  return gather_some<T>(block.columns, tile);
+  return gather_some(columns, tile);
+}
+
+template <class T, int W>
+CHAINCORE_INLINE void add_to_column(const SharedColumn<T>& column, const BlockRows<T, W>& values,
+                                    Lanes<T, W>* tile) {
+  // The tile's value is added last, so that a cache miss holds up one instruction and not four.
+  Lanes<T, W> sum = column.weights[0] * values.rows[0];
+  CHAINCORE_UNROLL
+  for (int r = 1; r < kBlockRows; ++r) sum = multiply_add(column.weights[r], values.rows[r], sum);
+  tile[column.index] += sum;
+}
+template <class T, int W>
+CHAINCORE_INLINE void add_to_column(const ThinColumn<T>& column, const BlockRows<T, W>& values,
+                                    Lanes<T, W>* tile) {
+  CHAINCORE_UNROLL
+  for (int r = 0; r < kBlockRows; ++r) {
+    Lanes<T, W>& sum = tile[column.indices[r]];
+    sum = multiply_add(column.weights[r], values.rows[r], sum);
+  }
 }
 
 // tile[index] += sum over rows of weights[r] * rows[r], from the last column to the first
 template <class T, int W>
-CHAINCORE_INLINE void scatter(const Block<T>& block, const BlockRows<T, W>& values,
-                              Lanes<T, W>* tile) {
-  const auto add_to_column = [&](const auto& column) CHAINCORE_STEP {
-    // The tile's value is added last, so that a cache miss holds up one instruction and not four.
-    Lanes<T, W> sum = column.weights[0] * values.rows[0];
-    CHAINCORE_UNROLL
-    for (int r = 1; r < kBlockRows; ++r) sum = multiply_add(column.weights[r], values.rows[r], sum);
-    tile[column.index] += sum;
+CHAINCORE_INLINE void scatter(const TileMatrix<T>& matrix, const Block& block,
+                              const BlockRows<T, W>& values, Lanes<T, W>* tile) {
+  const auto add_to = [&](auto columns) CHAINCORE_STEP {
+    const auto* end = columns.data() + columns.size();
+    do {
+      prefetch(end - kPrefetchedColumns);
+      prefetch_values(end - kColumnsAhead, tile);
+      add_to_column(*--end, values, tile);
+      add_to_column(*--end, values, tile);
+    } while (end != columns.data());
   };
-  const auto* end = block.columns.data() + block.columns.size();
-  do {
-    prefetch(end - kPrefetchedColumns);
-    add_to_column(*--end);
-    add_to_column(*--end);
-  } while (end != block.columns.data());
+  matrix.shared.empty() ? add_to(columns_of(block, matrix.thin))
+                        : add_to(columns_of(block, matrix.shared));
 }
 
 }  // namespace chaincore::CHAINCORE_ISA

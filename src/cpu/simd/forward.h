@@ -26,8 +26,10 @@ CHAINCORE_INLINE void advance_alpha(const TileGraph<T>& graph, const ForwardFram
 
   const TileState<T>* states = graph.states.data();
   LongSum<T, W> total;
-  for_each_block(graph.entering, [&](const Block<T>& block) CHAINCORE_STEP {
-    const BlockRows<T, W> sums = gather(block, alpha);
+  for_each_block(graph.entering, [&](const Block& block) CHAINCORE_STEP {
+    prefetch_pdfs(graph, block.first_row + kStatesAhead, as_lanes<W>(frame.x));
+    posteriors.prefetch_sums(graph, block.first_row + kStatesAhead);
+    const BlockRows<T, W> sums = gather(graph.entering, block, alpha);
     Values block_total{};
     CHAINCORE_UNROLL
     for (int r = 0; r < kBlockRows; ++r) {

@@ -62,11 +62,11 @@ template <class T, int W>
 template <class T, int W>
 [[gnu::noinline]] void drain_junctions(const TileJunctions& junctions, Lanes<T, W>* beta) {
   for_each_sum(junctions.by_source, beta, [](auto& slot, auto sum) CHAINCORE_STEP { slot += sum; });
-  for (const WeightedSums::Sum sum : junctions.by_junction.sums) beta[sum.slot] = {};
+  for (const WeightedSums::Sum sum : junctions.by_junction.sums) beta[sum.slot].clear();
   for (auto* both = beta + junctions.first_twins; const Twins twins : junctions.twins) {
     beta[twins.one] += *both;
     beta[twins.other] += *both;
-    *both++ = {};
+    both++->clear();
   }
 }
 

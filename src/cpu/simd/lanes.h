@@ -24,6 +24,13 @@ struct Lanes {
     return from_parts([&](int) CHAINCORE_STEP { return splat<Part>(value); });
   }
 
+  // Unlike `= {}`, this stores whole registers, so that a load soon after need not wait for the
+  // cache.
+  CHAINCORE_INLINE void clear() {
+    CHAINCORE_UNROLL
+    for (Part& part : parts) part = Part{};
+  }
+
   CHAINCORE_INLINE friend Lanes operator+(Lanes a, Lanes b) {
     return from_parts([&](int p) CHAINCORE_STEP { return a.parts[p] + b.parts[p]; });
   }

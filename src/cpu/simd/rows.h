@@ -111,9 +111,17 @@ inline RowSquares sum_row_squares(const float* y, int64_t count, bool clamp_outp
 }
 
 inline float largest_output(const float* y, int64_t count) {
+  constexpr int kChains = 4;  // they take turns, since each must wait for its last comparison
   float largest = y[0];
-  Floats each = splat<Floats>(largest);
+  Floats each = splat<Floats>(largest), chains[kChains] = {each, each, each, each};
   int64_t pdf = 0;
+  for (; pdf + kChains * kVectorLanes <= count; pdf += kChains * kVectorLanes) {
+    CHAINCORE_UNROLL
+    for (int k = 0; k < kChains; ++k) {
+      chains[k] = larger(load<Floats>(y + pdf + k * kVectorLanes), chains[k]);
+    }
+  }
+  each = larger(larger(chains[0], chains[1]), larger(chains[2], chains[3]));
   for (; pdf + kVectorLanes <= count; pdf += kVectorLanes)
     each = larger(load<Floats>(y + pdf), each);
   for (; pdf < count; ++pdf) largest = larger(y[pdf], largest);

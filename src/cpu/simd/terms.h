@@ -13,6 +13,18 @@
 
 namespace chaincore::CHAINCORE_ISA {
 
+inline constexpr int kStatesAhead = 16;
+
+// Prefetches the values of the pdfs that enter a block of states, if there is such a block. Those
+// of a narrow tile are likely to be in the cache already.
+template <class T, int W>
+CHAINCORE_INLINE void prefetch_pdfs(const TileGraph<T>& graph, int64_t first_state,
+                                    const Lanes<T, W>* by_pdf) {
+  if (W < kWidestTile<T> || first_state < 0 || first_state >= graph.num_states) return;
+  CHAINCORE_UNROLL
+  for (int r = 0; r < kBlockRows; ++r) prefetch(by_pdf + graph.states[first_state + r].enter_pdf);
+}
+
 template <class T, int W>
 class Posteriors {
  public:
@@ -34,9 +46,12 @@ class Posteriors {
     sums_[state.enter_pdf] = multiply_add(next_alpha - staying, after, sums_[state.enter_pdf]);
     block_overlap_ = multiply_add(next_alpha, after, block_overlap_);
   }
+  CHAINCORE_INLINE void prefetch_sums(const TileGraph<T>& graph, int64_t first_state) const {
+    prefetch_pdfs(graph, first_state, sums_);
+  }
   CHAINCORE_INLINE void end_block() {
     overlap_.add(block_overlap_);
-    block_overlap_ = {};
+    block_overlap_.clear();
   }
   CHAINCORE_INLINE Values overlap() const { return overlap_.total(); }
 
@@ -53,6 +68,7 @@ class Posteriors {
 struct NoPosteriors {
   CHAINCORE_INLINE void add_term(const auto&...) {}
   CHAINCORE_INLINE void add_state(const auto&...) {}
+  CHAINCORE_INLINE void prefetch_sums(const auto&...) {}
   CHAINCORE_INLINE void end_block() {}
 };
 
