@@ -45,6 +45,12 @@ function(chaincore_add_kernels isa)
   chaincore_configure(kernels_${isa})
   target_compile_definitions(kernels_${isa} PRIVATE CHAINCORE_ISA=${isa})
   target_compile_options(kernels_${isa} PRIVATE -O2 ${ARGN})
+  # The kernels keep the checks of their loads and stores. The other checks would put every inlined
+  # temporary in memory, which takes minutes to compile.
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+    target_compile_options(kernels_${isa} PRIVATE
+      -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  endif()
   target_sources(chaincore PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 

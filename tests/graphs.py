@@ -56,7 +56,7 @@ def chain_like(rng, states, pdfs, fan_out=4):
 
 
 def backoff_bigram(rng, tokens, pairs):
-    """CTC over an interpolated bigram with Zipf's law. Token k has the pdf k, and the blank has 0."""
+    """CTC over an interpolated bigram with Zipf's law. The blank has the pdf 0."""
     unigram = 1 / np.arange(1, tokens + 1)
     unigram /= unigram.sum()
     drawn = rng.choice(tokens, (4 * pairs, 2), p=unigram) @ [tokens, 1]
@@ -83,7 +83,7 @@ def backoff_bigram(rng, tokens, pairs):
 
 
 def spoken_tokens(rng, batch, frames, pdfs):
-    """Log-probabilities as a trained CTC model's: mostly blanks, with a token on one frame in four."""
+    """Log-probabilities as a trained CTC model's: a token on one frame in four, or the blank."""
     logits = outputs(rng, batch, frames, pdfs, scale=3)
     shape = batch, frames, 1
     peaks = rng.integers(pdfs, size=shape) * (rng.random(shape) < 0.25)

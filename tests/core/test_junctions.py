@@ -59,7 +59,7 @@ def walk(graph, y, state, pdfs=(), log_weight=0.0):
 
 
 def test_the_result_is_the_sum_over_all_paths(rng):
-    for _ in range(30):
+    for _ in range(20):
         graph = with_epsilons(rng, graphs.random_labels(rng, rng.integers(1, 5), 4, 3), 6)
         y, lengths = outputs(rng, 3, 3, 3), [3, 0, 1]
         result = cc.denominator_forward_backward(

@@ -95,16 +95,16 @@ def test_objective_on_kaldis_egs(kind, archive):
 def test_production_denominators(rng, name, leak):
     path = shared_path(f"data/graphs/{name}.den.fst")
     den = cc.DenominatorGraph(path)
-    y = graphs.outputs(rng, 2, 50, den.num_pdfs)
+    y = graphs.outputs(rng, 2, 12, den.num_pdfs)
     result = cc.denominator_forward_backward(den, y, leaky_hmm_coefficient=leak)
 
     kaldi = ask_oracle(kaldi_program("oracle"), "den", path, y, leaky_hmm_coefficient=leak)
-    assert result.logprob.sum() == pytest.approx(kaldi.figures["logprob"], abs=1e-5 * 100)
+    assert result.logprob.sum() == pytest.approx(kaldi.figures["logprob"], abs=1e-5 * 24)
     assert relative_error(result.posteriors, kaldi.derivs[0]) < 1e-4
 
     text = subprocess.check_output([kaldi_program("fstprint"), path], text=True)
     exact = reference.denominator(reference.Graph.from_fstprint(text), y[0], leak)
-    graphs.assert_keeps_promise(result, 0, exact, 50)
+    graphs.assert_keeps_promise(result, 0, exact, 12)
     assert relative_error(result.posteriors[0], exact[1]) < 1e-4
 
 

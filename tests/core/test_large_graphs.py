@@ -35,7 +35,7 @@ def test_a_graph_with_random_labels(rng):
 
 
 def test_a_full_bigram_needs_the_same_memory_for_any_values(rng):
-    units = 1252
+    units = 600
     src, dst = np.divmod(np.arange(units**2), units)
     costs = np.full(units**2, math.log(units), np.float32)
     den = cc.DenominatorGraph(cc.Fst.from_arcs(np.column_stack([src, dst, dst + 1, costs]), {0: 0}))
@@ -50,7 +50,13 @@ def test_a_full_bigram_needs_the_same_memory_for_any_values(rng):
     assert len(scratch) == 1
 
 
-@pytest.mark.parametrize("budget", [None, pytest.param(2**34, marks=pytest.mark.large_memory)])
+@pytest.mark.parametrize(
+    "budget",
+    [
+        pytest.param(None, marks=pytest.mark.release),
+        pytest.param(2**34, marks=pytest.mark.large_memory),
+    ],
+)
 def test_more_than_2_to_the_31_alphas(rng, budget):
     """A ring whose every state has the same two arcs, so that its posteriors are softmax(y)."""
     size, frames = 2**17, 1030

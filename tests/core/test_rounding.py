@@ -13,14 +13,8 @@ from tests.reference import Graph
 pytestmark = pytest.mark.usefixtures("isa")
 
 
-_answers = {}  # the reference is slow, and the same for every back end
-
-
 def check(graph, y, leak, boundary="chunk"):
-    key = repr(graph), y.tobytes(), leak, boundary
-    if key not in _answers:
-        _answers[key] = reference.denominator(graph, y, leak, boundary)
-    expected = _answers[key]
+    expected = reference.denominator(graph, y, leak, boundary)
     for posteriors in (True, False):
         result = cc.denominator_forward_backward(
             to_den(graph, boundary), y[None], leaky_hmm_coefficient=leak, posteriors=posteriors
