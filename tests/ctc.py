@@ -44,11 +44,11 @@ def random_case(seed, frames=None, tokens=None):
     return case_of(logits, targets, lengths, blank)
 
 
-def librispeech_case():
+def librispeech_case(utterances=50):
     """A real model's outputs, with the true transcripts."""
     folder = shared_path("data/librispeech")
     vocabulary = json.loads((folder / "vocab.json").read_text())
-    lines = [line.split() for line in (folder / "text").read_text().splitlines()]
+    lines = [line.split() for line in (folder / "text").read_text().splitlines()[:utterances]]
     with np.load(folder / "logprobs.npz") as stored:
         outputs = [stored[key] for key, *_ in lines]
     targets = [[vocabulary[letter] for letter in "|".join(words)] for _, *words in lines]

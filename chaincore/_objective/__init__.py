@@ -1,7 +1,7 @@
 """The Python face of the core: graphs, supervisions, options, the calls and their results."""
 
+from chaincore._objective.alignment import align, best_paths
 from chaincore._objective.batch import Batch, by_sequence
-from chaincore._objective.best_paths import align, best_paths
 from chaincore._objective.buffers import recycled_empty
 from chaincore._objective.calls import RECORDS, Backend, Result, Scores, Sequences
 from chaincore._objective.denominator_graph import Boundary, DenominatorGraph
@@ -20,6 +20,7 @@ from chaincore._objective.scorer import ChainScorer, ChainTotals
 from chaincore._objective.status import Status
 from chaincore._objective.supervision import Supervision, SupervisionArrays
 from chaincore._objective.tokens import NO_BLANK, TokenPosteriors, TokenTargets
+from chaincore._objective.tracing import register_shield, untraced
 from chaincore._objective.training import (
     FAILED_LOGPROB_PER_FRAME,
     check_batch_size,
@@ -28,7 +29,6 @@ from chaincore._objective.training import (
     deriv_weight_matrix,
     flatten,
 )
-from chaincore._objective.untraced import register_shield, untraced
 from chaincore._objective.warnings import (
     describe_failures,
     describe_positive_objective,

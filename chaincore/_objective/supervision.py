@@ -14,7 +14,7 @@ from chaincore import _core
 from chaincore._arrays import INT32_MAX, Floats, Ints, as_float32, as_lengths, read_only
 from chaincore._fst import Fst, FstLike
 from chaincore._objective.keys import Keyed
-from chaincore._objective.untraced import untraced
+from chaincore._objective.tracing import untraced
 from chaincore._pickling import PicklesAsArguments
 
 

@@ -48,19 +48,21 @@ def ctc_loss(
     is_frame, is_label = jnp.asarray(logit_paddings) == 0, jnp.asarray(label_paddings) == 0
     blank = operator.index(blank_id)
     _check(x, is_frame, ids, is_label, blank)
-    dtype = jnp.promote_types(x.dtype, jnp.float32)
-    x = jnp.where(is_frame[:, :, None], x.astype(dtype), 0)
+    y = spread_like_batch(_log_probs(x, is_frame, ids, blank), is_frame, ids, is_label)
+    losses = _loss(blank, x.shape[2], y, is_frame, ids, is_label)
+    return losses.astype(jnp.promote_types(x.dtype, jnp.float32))
 
-    columns = x.shape[2]
-    if _sends_used_columns(ids, columns):
+
+@partial(jax.jit, static_argnums=3)
+def _log_probs(logits: Array, is_frame: Array, ids: Array, blank: int) -> Array:
+    """The float32 log-softmax, in the columns that the host is sent."""
+    wide = logits.astype(jnp.promote_types(logits.dtype, jnp.float32))
+    x = y = jnp.where(is_frame[:, :, None], wide, 0)
+    if _sends_used_columns(ids, x.shape[2]):
         used = jnp.pad(ids.astype(jnp.int32), ((0, 0), (1, 0)), constant_values=blank)
-        y = jnp.take_along_axis(x, used.clip(0, columns - 1)[:, None, :], axis=2)
-    else:
-        y = x
+        y = jnp.take_along_axis(x, used.clip(0, x.shape[2] - 1)[:, None, :], axis=2)
     largest = jax.lax.stop_gradient(x.max(2, keepdims=True))
-    y = (y - largest) - jnp.log(jnp.exp(x - largest).sum(2, keepdims=True))
-    y = spread_like_batch(y.astype(jnp.float32), is_frame, ids, is_label)
-    return _loss(blank, columns, y, is_frame, ids, is_label).astype(dtype)
+    return (y - largest - jnp.log(jnp.exp(x - largest).sum(2, keepdims=True))).astype(jnp.float32)
 
 
 def _check(x: Array, is_frame: Array, ids: Array, is_label: Array, blank: int) -> None:

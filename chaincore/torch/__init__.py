@@ -10,13 +10,14 @@ from chaincore.torch._dataset import EgsDataset  # noqa: E402
 from chaincore.torch._logprobs import denominator_logprob, numerator_logprob  # noqa: E402
 from chaincore.torch._loss import ChainLoss, LossDetails, chain_loss  # noqa: E402
 from chaincore.torch._nnet3 import Nnet3Module  # noqa: E402
-from chaincore.torch._token_losses import CTCLoss, ctc_loss  # noqa: E402
+from chaincore.torch._token_losses import CTCLoss, MmiLoss, ctc_loss  # noqa: E402
 
 __all__ = [
     "CTCLoss",
     "ChainLoss",
     "EgsDataset",
     "LossDetails",
+    "MmiLoss",
     "Nnet3Module",
     "chain_loss",
     "ctc_loss",

@@ -16,7 +16,7 @@ from chaincore._objective import (
     check_xent_shape,
     deriv_weight_counts,
 )
-from chaincore._pickling import State, contents_of, pickles_with_version, with_version
+from chaincore._pickling import pickles_with_version
 from chaincore.torch._arguments import (
     Reduction,
     as_batch,
@@ -27,6 +27,7 @@ from chaincore.torch._arguments import (
 )
 from chaincore.torch._autograd import give_up_deriv
 from chaincore.torch._handles import denominator_key, option_values, supervision_key
+from chaincore.torch._modules import VersionedModule
 from chaincore.torch._operators import Terms
 from chaincore.torch._segments import plan_cut
 
@@ -185,7 +186,7 @@ def chain_loss(
     return (loss, _details(terms, xent, status)) if return_details else loss
 
 
-class ChainLoss(torch.nn.Module):
+class ChainLoss(VersionedModule):
     """The LF-MMI loss as a module, which holds the settings and the denominator.
 
     It has no parameters or buffers, and so adds nothing to a `state_dict()`.
@@ -255,12 +256,6 @@ class ChainLoss(torch.nn.Module):
     def extra_repr(self) -> str:
         """Returns the settings, which torch shows when the module is printed."""
         return f"{self.opts}, {self.den}, reduction={self.reduction!r}"
-
-    def __getstate__(self) -> State:
-        return with_version(super().__getstate__())  # type: ignore[no-untyped-call]
-
-    def __setstate__(self, state: State) -> None:
-        super().__setstate__(contents_of(state, self))  # type: ignore[no-untyped-call]
 
 
 def _as_xent_batch(xent_output: Tensor, sup: Supervision, y: Tensor) -> Tensor:

@@ -57,6 +57,8 @@ _SCHEMAS = {
         -> (Tensor losses, Tensor status, Tensor, Tensor, Tensor, Tensor)""",
     "token_gradient": """(Tensor scales, Tensor slot_pdfs, Tensor numerator, Tensor lengths,
         Tensor denominator, SymInt num_pdfs, ScalarType dtype, bool is_time_major) -> Tensor""",
+    "look_up_tokens": """(Tensor ids, Tensor counts, int tables)
+        -> (Tensor pdfs, Tensor loop_pdfs, Tensor costs)""",
 }
 # A CUDA graph would replay one supervision for ever. Older releases of torch lack that tag.
 _TAGS = [

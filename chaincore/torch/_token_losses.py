@@ -5,17 +5,23 @@ import operator
 import torch
 from torch import Tensor
 
-from chaincore._objective import Status, TokenTargets
+from chaincore._checks import check_type
+from chaincore._objective import NO_BLANK, Status, TokenTargets
 from chaincore._pickling import State, contents_of, with_version
+from chaincore.prepare import GraphCompiler
 from chaincore.torch._arguments import (
     as_result,
     check_reduction,
     is_readable,
     needs_grad,
     require,
+    to_device,
 )
+from chaincore.torch._handles import denominator_key
+from chaincore.torch._modules import VersionedModule
 from chaincore.torch._operators import NO_DENOMINATOR
 from chaincore.torch._targets import Lengths, as_token_batch
+from chaincore.torch._token_tables import TokenTables
 
 
 def ctc_loss(
@@ -66,7 +72,7 @@ def ctc_loss(
     return _reduce(losses, counts, log_probs, reduction, zero_infinity)
 
 
-class CTCLoss(torch.nn.CTCLoss):
+class CTCLoss(VersionedModule, torch.nn.CTCLoss):
     """`ctc_loss` as a module. It takes the place of `torch.nn.CTCLoss`.
 
     Args:
@@ -92,11 +98,90 @@ class CTCLoss(torch.nn.CTCLoss):
         options = self.blank, self.reduction, self.zero_infinity
         return ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)
 
+
+class MmiLoss(VersionedModule):
+    """The LF-MMI loss on token ids: -log P(targets | outputs) under the graphs' LM.
+
+    It is called as `CTCLoss` is. There is no leak, clamp or penalty, so the loss is never negative,
+    and is the same for logits as for their log-softmax. It adds nothing to a `state_dict()`.
+
+    Args:
+        graphs: Graphs whose phones are token ids, as `GraphCompiler.estimate` makes from lists of
+            ids. In the CTC topology, tokens that have names go by their columns.
+        reduction: "mean", "sum" or "none", as in `ctc_loss`.
+        zero_infinity: Whether a target has a loss of 0, and not inf, if it does not fit its frames
+            or the LM has no path for it. Its gradient is 0 either way.
+
+    Raises:
+        ValueError: The graphs' phones are not token ids, or `reduction` is unknown.
+        TypeError: `graphs` is not a `GraphCompiler`.
+    """
+
+    def __init__(
+        self, graphs: GraphCompiler, *, reduction: str = "mean", zero_infinity: bool = False
+    ) -> None:
+        super().__init__()
+        check_type("graphs", graphs, GraphCompiler)
+        check_reduction(reduction)
+        self.reduction = reduction
+        self.zero_infinity = zero_infinity
+        self._adopt(graphs)
+
+    def _adopt(self, graphs: GraphCompiler) -> None:
+        self._graphs, self._tables = graphs, TokenTables(graphs)
+        self._num_pdfs, self._denominator = graphs.num_pdfs, denominator_key(graphs.denominator)
+
+    @property
+    def graphs(self) -> GraphCompiler:
+        """The graphs, as given to the constructor."""
+        return self._graphs
+
+    def forward(
+        self, log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths
+    ) -> Tensor:
+        """Computes the loss of a batch. It raises as `ctc_loss` does.
+
+        Args:
+            log_probs: (frames, batch, pdfs), or (frames, pdfs) for one sequence.
+            targets: (batch, longest) token ids with any padding, or all the ids concatenated.
+            input_lengths: (batch,) each sequence's number of frames.
+            target_lengths: (batch,) each sequence's number of tokens.
+
+        Returns:
+            A scalar, or (batch,) for `reduction="none"`.
+        """
+        check_reduction(self.reduction)
+        batch = as_token_batch(log_probs, targets, input_lengths, target_lengths)
+        if (columns := log_probs.shape[-1]) < self._num_pdfs:
+            raise ValueError(
+                f"log_probs has {columns} columns, but the graphs have {self._num_pdfs} pdfs"
+            )
+        tables = self._tables
+        *units, costs = torch.ops.chaincore.look_up_tokens(batch.ids, batch.counts, tables.key)
+        y, _, counts, lengths = batch.on_one_device()
+        pdfs, loop_pdfs, costs = (to_device(values, y.device) for values in (*units, costs))
+        loops = loop_pdfs if tables.blank == NO_BLANK else None
+        losses = _losses(
+            y, TokenTargets(pdfs, loops, counts, lengths, tables.blank), self._denominator
+        )
+        losses = losses + costs + tables.frame_cost * lengths.double()
+        losses = losses - losses.detach().clamp(max=0)  # rounding may take a sure target below 0
+        losses = losses.masked_fill(costs == torch.inf, torch.inf)  # which stops its gradient
+        return _reduce(losses, counts, log_probs, self.reduction, self.zero_infinity)
+
+    def extra_repr(self) -> str:
+        """Returns the settings, which torch shows when the module is printed."""
+        return f"{self.graphs}, reduction={self.reduction!r}, zero_infinity={self.zero_infinity}"
+
     def __getstate__(self) -> State:
-        return with_version(super().__getstate__())  # type: ignore[no-untyped-call]
+        contents = contents_of(super().__getstate__(), self)
+        for name in ("_tables", "_num_pdfs", "_denominator"):  # keys hold in one process only
+            del contents[name]
+        return with_version(contents)
 
     def __setstate__(self, state: State) -> None:
-        super().__setstate__(contents_of(state, self))  # type: ignore[no-untyped-call]
+        super().__setstate__(state)
+        self._adopt(self._graphs)
 
 
 def _losses(y: Tensor, targets: TokenTargets, denominator: int) -> Tensor:

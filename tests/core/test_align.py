@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import chaincore as cc
-from chaincore._objective.best_paths import best_paths
+from chaincore._objective.alignment import best_paths
 from tests.graphs import chain_like, linear, outputs, random_labels, to_sup
 from tests.reference import Graph
 

@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-add_executable(chaincore-tests objective_test.cc tiling_test.cc)
+add_executable(chaincore-tests objective_test.cc tiling_test.cc tokens_test.cc)
 chaincore_configure(chaincore-tests)
 target_link_libraries(chaincore-tests PRIVATE chaincore GTest::gtest_main)
 add_test(NAME library COMMAND chaincore-tests)

@@ -42,8 +42,9 @@ def test_random_batches_with_frames_skipped_anywhere(tokens):
         assert_equals_optax(*arguments, blank=1)
 
 
-def test_real_speech():
-    assert_equals_optax(*arguments_of(librispeech_case()))
+@pytest.mark.parametrize("utterances", [4, pytest.param(50, marks=pytest.mark.release)])
+def test_real_speech(utterances):
+    assert_equals_optax(*arguments_of(librispeech_case(utterances)))
 
 
 CASE = random_case(0, frames=9, tokens=30)
@@ -58,10 +59,10 @@ def test_eager_vmap_and_forward_mode_agree():
     stacked = np.stack([LOGITS, LOGITS[::-1]])
     value_and_grad = jax.value_and_grad(lambda x: finite_losses(x).sum())
     losses, gradients = jax.jit(jax.vmap(value_and_grad))(stacked)
-    loss, gradient = value_and_grad(stacked[1])
+    loss, gradient = value_and_grad(jnp.asarray(stacked[1]))
     np.testing.assert_allclose(losses[1], loss, rtol=1e-6)
     np.testing.assert_allclose(gradients[1], gradient, atol=1e-6)
-    _, slopes = jax.jvp(finite_losses, (stacked[1],), (LOGITS,))
+    _, slopes = jax.jvp(jax.jit(finite_losses), (stacked[1],), (LOGITS,))
     np.testing.assert_allclose(slopes, (gradient * LOGITS).sum((1, 2)), rtol=1e-4, atol=1e-4)
 
 

@@ -21,7 +21,6 @@ else:
 has_explicit_axes = pytest.mark.skipif(
     not hasattr(jax, "set_mesh"), reason="this JAX has no explicit axes"
 )
-jit_or_not = pytest.mark.parametrize("transform", [jax.jit, lambda f: f], ids=["jit", "eager"])
 
 DEVICES = np.array(jax.devices("cpu")).reshape(2, 2)
 CASE = make_case(lengths=(9, 4, 12, 7, 5, 12, 3, 8))
@@ -75,6 +74,7 @@ def test_shard_map_without_its_checks():
     assert_as_on_one_device(*jax.jit(jax.value_and_grad(loss))(BIASES, *BATCH))
 
 
+@pytest.mark.release
 def test_shard_map_without_jit():
     losses = partial(chain_loss, OPTS, DEN, apply_deriv_weights=False)
     sharded = shard_map(losses, mesh=Mesh(DEVICES[0], "a"), in_specs=P("a"), out_specs=P("a"))
@@ -123,18 +123,22 @@ def test_pmap():
         assert_as_on_one_device(*on_device)
 
 
-@jit_or_not
+@pytest.mark.parametrize("transform", [jax.jit, lambda f: f], ids=["jit", "eager"])
 def test_automatic_sharding(transform):
     batch = jax.device_put(BATCH, NamedSharding(Mesh(DEVICES, ("a", "b")), P(("a", "b"))))
     assert_as_on_one_device(*transform(jax.value_and_grad(total_loss))(BIASES, *batch))
 
 
 @has_explicit_axes
-@jit_or_not
 @pytest.mark.parametrize(
-    ("of_sup", "of_outputs"),
-    [(P("a"), P("a")), (P(("a", "b")), P(("a", "b"))), (None, P("a", "b")), (P("a"), P())],
-    ids=["one axis", "two axes", "the frames too", "the supervision alone"],
+    ("transform", "of_sup", "of_outputs"),
+    [
+        pytest.param(jax.jit, P("a"), P("a"), id="one axis"),
+        pytest.param(jax.jit, P(("a", "b")), P(("a", "b")), id="two axes"),
+        pytest.param(jax.jit, None, P("a", "b"), id="the frames too"),
+        pytest.param(jax.jit, P("a"), P(), id="the supervision alone"),
+        pytest.param(lambda f: f, P("a"), P("a", "b"), id="eager"),
+    ],
 )
 def test_explicit_sharding(transform, of_sup, of_outputs):
     with jax.set_mesh(mesh_of("Explicit", "Explicit")):

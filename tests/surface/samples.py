@@ -112,6 +112,9 @@ SAMPLES = {
     ),
     "chaincore.torch.EgsDataset": dataset,
     "chaincore.torch.LossDetails": loss_details,
+    "chaincore.torch.MmiLoss": lambda: cc.torch.MmiLoss(
+        cc.prepare.GraphCompiler.estimate(["ab bä"], topology="ctc", order=2, max_ngrams=2)
+    ),
     "chaincore.torch.Nnet3Module": nnet3_module,
 }
 

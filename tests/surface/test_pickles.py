@@ -30,6 +30,12 @@ def use_loss(criterion):
     return loss.detach(), output.grad
 
 
+def use_token_loss(criterion):
+    torch = pytest.importorskip("torch")
+    output = np.resize(OUTPUT, (4, criterion.graphs.num_pdfs))
+    return criterion(torch.tensor(output), torch.tensor([2, 1]), [4], [2])
+
+
 def use_module(module):
     torch, dims = pytest.importorskip("torch"), cc.kaldi.read_nnet(TONES_MODEL).input_dims
     features = np.resize(OUTPUT, (1, 9, dims["input"]))
@@ -48,6 +54,7 @@ USES = {
     ),
     "EgsDataset": list,
     "GraphCompiler": lambda graphs: graphs.supervision(["ab bä"]),
+    "MmiLoss": use_token_loss,
     "Nnet3Module": use_module,
     "TrainingGraphConverter": lambda converter: converter.supervision(
         [cc.Fst.from_arcs([(0, 0, 1, 0.5), (0, 1, 3, 0)], {1: 0})]

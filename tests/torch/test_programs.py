@@ -31,11 +31,13 @@ def test_two_ranks_give_the_gradient_of_the_joined_batch(tmp_path):
     run_python(*TORCHRUN, "-m", two_ranks.__name__, tmp_path)
     model = two_ranks.make_model()
     losses = [two_ranks.score(model, *batch) for batch in two_ranks.make_batches()]
+    losses.append(two_ranks.ctc_of(model, slice(2)))
     expected = [torch.autograd.grad(loss, model.weight)[0] for loss in losses]
     for rank in range(2):
         torch.testing.assert_close(torch.load(tmp_path / f"{rank}.pt"), expected)
 
 
+@pytest.mark.release
 def test_the_example_learns_under_torchrun_and_logs_for_plot(tmp_path):
     egs = ("--train", DEMO / "egs.ark", "--valid", DEMO / "egs.ark")
     sizes = ("--epochs=12", "--batch-size=3", "--hidden=32")
@@ -58,7 +60,10 @@ np.testing.assert_allclose([with_torch, with_jax], [expected_loss(case)[0]] * 2,
 """
 
 
-@pytest.mark.parametrize("order", ["chaincore, torch, jax", "jax, torch, chaincore"])
+@pytest.mark.parametrize(
+    "order",
+    ["chaincore, torch, jax", pytest.param("jax, torch, chaincore", marks=pytest.mark.release)],
+)
 def test_the_order_of_imports_does_not_matter(order):
     pytest.importorskip("jax")
     run_python("-c", f"import {order}{SCORE_WITH_BOTH}")

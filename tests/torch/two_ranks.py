@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 import chaincore as cc
-from chaincore.torch import chain_loss
+from chaincore.torch import chain_loss, ctc_loss
 from tests.graphs import linear, to_sup
 from tests.training import DEN, OPTS, PDFS, make_case
 
@@ -31,6 +31,13 @@ def score(model, features, sup, **options):
     return chain_loss(OPTS, DEN, sup, y, logits.log_softmax(2), **options)
 
 
+def ctc_of(model, rows):
+    """The second target does not fit its frames."""
+    features, ids = torch.tensor(make_case().y[:2]), torch.tensor([[1, 2], [3, 3]])
+    log_probs = model(features[rows]).log_softmax(2).transpose(0, 1)
+    return ctc_loss(log_probs, ids[rows], [12, 2][rows], [2, 2][rows], zero_infinity=True)
+
+
 def main(folder):
     warnings.simplefilter("ignore", cc.ChainWarning)
     dist.init_process_group("gloo")
@@ -47,6 +54,9 @@ def main(folder):
         if rank == 0:
             with torch.no_grad():
                 score(model.module, features, sup)
+    model.zero_grad()
+    ctc_of(model, slice(rank, rank + 1)).backward()
+    gradients.append(model.module.weight.grad)
     torch.save(gradients, f"{folder}/{rank}.pt")
     del model  # if DDP outlives the process group, gloo can deadlock as it is freed
     dist.destroy_process_group()
