@@ -1,11 +1,14 @@
 """How probable the model finds the aligned phone on each frame."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore._align.graph import NO_PHONE, WILDCARD, pdfs_in_any_context
+from chaincore._align.graph import NO_PHONE, pdfs_in_any_context
+from chaincore._align.prose import WILDCARD
 from chaincore._arrays import Floats, Ints
-from chaincore._lexicon import Speller, Units
+from chaincore._lexicon import Units
 
 _BLOCK_SIZE = 1 << 18  # outputs that go through the softmax at once
 
@@ -16,17 +19,10 @@ class PhonePosteriors:
     The label NO_PHONE stands for a pause, whose pdfs are those of the blank and the separators.
     """
 
-    def __init__(self, units: Units, speller: Speller) -> None:
-        self._units, self._num_phones = units, len(speller.phones)
+    def __init__(self, units: Units, num_phones: int, separators: Iterable[int]) -> None:
+        self._units, self._num_phones = units, num_phones
         self._pdfs: dict[int, Ints] = {}
-        separators = [slot for slot in speller.separators if slot is not None]
-        pause = {
-            pdf
-            for slot in separators
-            for labels, _ in slot.choices
-            for label in labels
-            for pdf in self._pdfs_of(label).tolist()
-        }
+        pause = {pdf for label in separators for pdf in self._pdfs_of(label).tolist()}
         if units.blank is not None:
             pause.add(units.blank)
         self._pdfs[NO_PHONE] = np.array(sorted(pause), np.int32)
@@ -63,7 +59,7 @@ class PhonePosteriors:
 def _max_and_log_sum(block: Floats) -> tuple[Floats, NDArray[np.float64]]:
     """Each row's largest value, and the log of its sum of exponentials. Overwrites the block."""
     largest = block.max(axis=1)
-    with np.errstate(over="ignore", under="ignore"):  # either way the exponential is 0
-        block -= largest[:, None]
+    with np.errstate(over="ignore", under="ignore", divide="ignore"):  # a probability of 0
+        block -= np.maximum(largest, np.finfo(block.dtype).min)[:, None]  # it may be -inf
         sums = np.exp(block, out=block).sum(axis=1)
-    return largest, largest + np.log(sums, dtype=np.float64)
+        return largest, largest + np.log(sums, dtype=np.float64)

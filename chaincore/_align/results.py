@@ -38,9 +38,15 @@ class WordAlignment(PicklesAsArguments):
         logprob: The sum of the outputs along the path, with no LM and no softmax. It is -inf if
             there is no path, and NaN after other failures.
         status: `Status.OK`, or why the transcript could not be aligned.
+        unspelled: The places in `words` of the items that could not be spelled, such as numerals,
+            and took the speech at their place as a wildcard does.
+        times: If the call had a `frame_shift`, the start and end of each of `words` in seconds.
+            They cover the word's sound, where a CTC model's frames are only those of its spikes.
     """
 
     words: list[Segment] = field(repr=False)
     phones: list[Segment] = field(repr=False)
     logprob: float
     status: Status
+    unspelled: tuple[int, ...] = field(default=(), repr=False)
+    times: list[tuple[float, float]] | None = field(default=None, repr=False)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from chaincore._align.graph import NO_PHONE, NO_WORD, WILDCARD, TranscriptGraph
+from chaincore._align.graph import NO_PHONE, NO_WORD, TranscriptGraph
 from chaincore._align.posteriors import PhonePosteriors
+from chaincore._align.prose import WILDCARD
 from chaincore._align.results import Segment
 from chaincore._arrays import Floats, Ints
 from chaincore._lexicon import Symbol
@@ -29,7 +30,7 @@ def segments_along(
     in_word = word_indices != NO_WORD
     log_posteriors, is_best = posteriors.along(outputs, np.where(in_word, labels, NO_PHONE))
 
-    # No state is visited twice, so each run of one state is one phone.
+    # Each run of one state is one phone.
     starts = np.flatnonzero(np.diff(states, prepend=-1))
     ends = np.append(starts[1:], len(states))
     means = np.add.reduceat(log_posteriors, starts) / (ends - starts)
@@ -46,8 +47,8 @@ def segments_along(
     counted = in_word | ~is_best  # a pause counts only where the model hears a phone in it
     totals = np.add.reduceat(np.where(counted, log_posteriors, 0), borders)
     means = totals / np.add.reduceat(counted, borders)
-    means[labels[starts] == WILDCARD] = 0
-    return _segments(graph.words, starts, ends, means), phone_segments
+    means[word_indices[labels == WILDCARD]] = 0
+    return _segments((word.label for word in graph.words), starts, ends, means), phone_segments
 
 
 def _borders(starts: _Frames, ends: _Frames, separators: _Frames) -> _Frames:

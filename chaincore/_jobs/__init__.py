@@ -22,6 +22,8 @@ from chaincore._jobs.sources import (
     open_corpus,
     open_data,
 )
+from chaincore._jobs.texts import read_texts
+from chaincore._jobs.times import ctm_lines, find_frame_shift, one_field
 
 __all__ = [
     "MOST_NAMES",
@@ -30,14 +32,18 @@ __all__ = [
     "WriteRow",
     "add_rows",
     "count_of",
+    "ctm_lines",
+    "find_frame_shift",
     "find_model",
     "is_audio",
     "is_audio_file",
     "is_data_folder",
+    "one_field",
     "open_chain_model",
     "open_corpus",
     "open_data",
     "printable",
+    "read_texts",
     "tell",
     "tell_failures",
     "text_cell",

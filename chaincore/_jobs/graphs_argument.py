@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from chaincore._huggingface import is_huggingface_folder
 from chaincore._jobs.messages import UsageError
 from chaincore._jobs.sources import find_model
-from chaincore._jobs.token_files import read_tokens, token_graphs
+from chaincore._jobs.token_files import read_tokens, token_graphs, vocabulary_in
 from chaincore._lexicon import LexiconLike
 from chaincore._model import ModelFolder
 from chaincore.prepare import GraphCompiler, read_lexicon, respelled
@@ -36,8 +36,7 @@ class GraphsArgument(NamedTuple):
         """The file of tokens that the path is, or holds."""
         if not self.path.is_dir():
             return None if self.path.suffix == ".mdl" else self.path
-        files = (self.path / name for name in ("vocab.json", "tokens.txt", "tokenizer.json"))
-        return None if self._is_saved_graphs else next(filter(Path.exists, files), None)
+        return None if self._is_saved_graphs else vocabulary_in(self.path)
 
     @property
     def kaldi_model(self) -> str | None:

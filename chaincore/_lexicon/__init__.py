@@ -1,5 +1,7 @@
 """How words are made of phones or tokens, and which of the network's outputs say those."""
 
+from chaincore._lexicon import folding
+from chaincore._lexicon.characters import is_unspaced
 from chaincore._lexicon.columns import ColumnFit
 from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore._lexicon.lexicon_file import read_lexicon
@@ -7,7 +9,16 @@ from chaincore._lexicon.pronunciation import Pronunciation, probability_of
 from chaincore._lexicon.speller import Slot, Speller
 from chaincore._lexicon.symbols import SPACE, Symbol, as_symbol, as_symbols, symbol_order
 from chaincore._lexicon.token_spelling import Spelling, TokenSpeller
-from chaincore._lexicon.tokens import BLANK_NAMES, WORD_START, Labels, Piece, Role, TokenSet
+from chaincore._lexicon.tokens import (
+    BLANK_NAMES,
+    WORD_START,
+    Labels,
+    Piece,
+    Role,
+    TokenSet,
+    is_silent,
+    usual_boundary,
+)
 from chaincore._lexicon.transcripts import (
     Transcript,
     Transcripts,
@@ -50,9 +61,13 @@ __all__ = [
     "as_lexicon",
     "as_symbol",
     "as_symbols",
+    "folding",
+    "is_silent",
+    "is_unspaced",
     "map_utterances",
     "probability_of",
     "read_lexicon",
     "split_words",
     "symbol_order",
+    "usual_boundary",
 ]

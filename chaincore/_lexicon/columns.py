@@ -19,7 +19,7 @@ class ColumnFit:
 
     def __init__(self, pdfs: Sequence[Pdf], *, find_blank: bool) -> None:
         self._num_pdfs = len(pdfs)
-        self._blank = next((c for c, pdf in enumerate(pdfs) if pdf.role == "blank"), None)
+        self._blank = next((c for c, pdf in enumerate(pdfs) if pdf.role == "blank"), 0)
         names = {c: str(pdf.phone) for c, pdf in enumerate(pdfs) if pdf.role == "token"}
         self._fewest = 1 + max(
             c for c in range(len(pdfs)) if c not in names or not is_special(names[c])

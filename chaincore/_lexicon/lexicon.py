@@ -8,11 +8,11 @@ from chaincore._lexicon.lexicon_file import read_lexicon
 from chaincore._lexicon.pronunciation import Pronunciation, probability_of
 from chaincore._lexicon.symbols import Symbol, as_symbols, as_word, base_word, symbol_order
 
-Lexicon: TypeAlias = dict[Symbol, list[tuple[Symbol, ...]]]
+Lexicon: TypeAlias = Mapping[Symbol, list[tuple[Symbol, ...]]]
 LexiconLike: TypeAlias = Mapping[Any, Any] | str | os.PathLike[str]
 
 
-def as_lexicon(lexicon: LexiconLike) -> Lexicon:
+def as_lexicon(lexicon: LexiconLike) -> dict[Symbol, list[tuple[Symbol, ...]]]:
     """{word: its distinct pronunciations}, sorted so that the order of entries has no effect.
 
     A word's tuples are `Pronunciation`s only if their probabilities differ.

@@ -48,7 +48,8 @@ class Speller:
             raise ValueError(f"silence is {self.silence!r}, which is not one of the phones")
         if self.oov is not None and self.oov not in (self.lexicon or {}):
             raise ValueError(f"oov is {self.oov!r}, which is not a word of the lexicon")
-        for word, pronunciations in (self.lexicon or {}).items():
+        # Any other mapping makes its entries when asked, from a model's own phones.
+        for word, pronunciations in self.lexicon.items() if isinstance(self.lexicon, dict) else ():
             if not pronunciations or not all(pronunciations):
                 raise ValueError(f"the word {word!r} has no phones")
             for pronunciation in pronunciations:
@@ -111,6 +112,12 @@ class Speller:
         """Joins the words that the lexicon knows only together."""
         has_phrases = self.lexicon is not None and self._most_parts > 1
         return join_phrases(words, self.lexicon or {}, self._most_parts) if has_phrases else words
+
+    def has_word(self, word: str) -> bool:
+        """Whether the lexicon has it, or the word of which it is a numbered variant."""
+        return self.lexicon is not None and (
+            word in self.lexicon or base_word(word) in self.lexicon
+        )
 
     def word_slot(self, word: Symbol) -> Slot:
         """By the lexicon, or else by characters. Raises ValueError: `oov` does not stand in."""

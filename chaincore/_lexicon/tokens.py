@@ -14,7 +14,7 @@ With none of these, as with phones or Chinese characters, each token is a word.
 import enum
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -69,7 +69,7 @@ class TokenSet:
 
     def __init__(self, tokens: Sequence[Symbol], word_boundary: Symbol | None) -> None:
         names = list(map(str, tokens))
-        ordinary = [name for name in names if not is_special(name) and not _BYTE.fullmatch(name)]
+        ordinary = _ordinary(names)
         to_bytes = _convention(ordinary)
         self.has_boundary = word_boundary in tokens or ("<0x20>" in names and not ordinary)
         self.has_marks = to_bytes is not None
@@ -104,8 +104,8 @@ class TokenSet:
 
     def spellings(self, word: str) -> list[Labels]:
         """The shortest few ways to spell exactly this word, if any. They hold no boundary token."""
-        if is_special(word) and word in self._special_labels:
-            return [(self._special_labels[word],)]
+        if is_special(word) and word in self._by_name:
+            return [(self._by_name[word],)]
         text = "".join(map(str, self._characters.regroup(word))).encode(errors="replace")
         before, after = self._marks
         ways = self._cut(before + text + after) if text else []
@@ -121,6 +121,14 @@ class TokenSet:
             if ways := [way for other in other_cases(form) for way in self.spellings(other)]:
                 return ways
         return []
+
+    def are_sentence(self, names: Sequence[str]) -> bool:
+        """Whether all are tokens, with the mark of a word among them if the tokens have such."""
+        labels = [self._by_name.get(name, 0) for name in names]
+        if not all(labels):
+            return False
+        roles = {self.pieces[label - 1].role for label in labels}
+        return not self.has_marks or not roles.isdisjoint((Role.STARTS, Role.ENDS))
 
     def has_character(self, character: str) -> bool:
         """Whether some token holds it whole."""
@@ -164,8 +172,8 @@ class TokenSet:
         return max(map(len, self._labels), default=0)
 
     @cached_property
-    def _special_labels(self) -> dict[str, int]:
-        return {name: label for label, name in enumerate(self._names, 1) if is_special(name)}
+    def _by_name(self) -> dict[str, int]:
+        return {name: label for label, name in enumerate(self._names, 1)}
 
     @cached_property
     def _alphabet(self) -> set[str]:
@@ -176,6 +184,13 @@ class TokenSet:
         return CharacterSet(self._alphabet)
 
 
+def usual_boundary(tokens: Collection[Symbol]) -> str | None:
+    """The space or "|", if the tokens have one and do not mark words in another way."""
+    if _convention(_ordinary(map(str, tokens))):
+        return None
+    return next((name for name in (" ", SPACE, "|") if name in tokens), None)
+
+
 def is_special(name: str) -> bool:
     """Whether it is a name in brackets, such as <unk> or [noise], and not text."""
     return bool(_SPECIAL.fullmatch(name)) and not _BYTE.fullmatch(name)
@@ -184,6 +199,10 @@ def is_special(name: str) -> bool:
 def is_silent(name: str) -> bool:
     """Whether it is a name such as <s> or <pad>, which stands for no sound."""
     return bool(_SILENT.fullmatch(name))
+
+
+def _ordinary(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not _SPECIAL.fullmatch(name)]
 
 
 def _convention(names: Sequence[str]) -> Callable[[str], bytes] | None:

@@ -1,4 +1,4 @@
-"""Tells which words `oov` has stood in for."""
+"""Tells which words `oov`, or the aligner's wildcard, has stood in for."""
 
 import warnings
 from collections import Counter
@@ -28,10 +28,12 @@ class WordCount:
         if not self.unknown:
             return
         commonest = self.unknown.most_common(_MOST_NAMED)
+        fate = f"are not in the lexicon, and {oov!r} stands in for them"
+        if oov is None:
+            fate = "cannot be spelled, and take whatever is said at their place"
         message = (
-            f"{self.unknown.total()} of {self.total} words ({len(self.unknown)} distinct) are not "
-            f"in the lexicon, and {oov!r} stands in for them. The commonest: "
-            + ", ".join(f"{word!r} ({count})" for word, count in commonest)
+            f"{self.unknown.total()} of {self.total} words ({len(self.unknown)} distinct) {fate}. "
+            "The commonest: " + ", ".join(f"{word!r:.60} ({count})" for word, count in commonest)
         )
         names = [word for word, _ in commonest if isinstance(word, str)]
         if cased := [other for w in names for other in (w.lower(), w.upper()) if other in lexicon]:

@@ -153,10 +153,10 @@ class GraphCompiler(PicklesAsArguments):
         Args:
             tokens: a token for each column, the blank's included, or a {token: column} vocabulary.
             blank: the blank's column. It may be one past the last token's.
-            word_boundary: the token between words, such as "|". By default the space, if that is
-                a token and there is no lexicon.
-            lexicon: {word: its tokens}, or a file's path. Without one, a word's tokens are its
-                characters.
+            word_boundary: the token between words, such as "|". With no lexicon it is by default
+                the space or "|", if that is a token.
+            lexicon: {word: its tokens}, or a file's path. Without one, a word is spelled in
+                characters, or in the pieces of SentencePiece, WordPiece or byte-level BPE.
 
         Returns:
             The graphs, in which each pdf is the model's column of that number.
@@ -314,10 +314,12 @@ class GraphCompiler(PicklesAsArguments):
         *,
         beam: float | None = None,
         wildcard: Symbol | None = None,
+        frame_shift: float | None = None,
     ) -> list[WordAlignment]:
         """Find the frames of each transcript's words and phones, and a confidence for each.
 
-        The phone LM plays no part, so any text that the lexicon can spell aligns.
+        The phone LM plays no part, and the text may be prose. Case and punctuation are folded, and
+        an item that cannot be spelled takes the speech at its place.
 
         Args:
             transcripts: one for each sequence, as for `supervision`.
@@ -325,13 +327,14 @@ class GraphCompiler(PicklesAsArguments):
             lengths: (batch,) frames of each sequence. None means all.
             beam: paths that fall this far behind the best are dropped. None means an exact search.
             wildcard: a word that stands for speech that was not transcribed, such as "*".
+            frame_shift: the seconds between two frames. With it, each alignment has `times`.
 
         Returns:
             An alignment for each transcript. One that fails has a `status` that says why and no
             segments, and the call warns once.
 
         Raises:
-            ValueError: if a word cannot be spelled, or the outputs have another shape.
+            ValueError: for an unknown token or id, or if the outputs have another shape.
         """
         return align_transcripts(
             self._units,
@@ -341,6 +344,7 @@ class GraphCompiler(PicklesAsArguments):
             lengths,
             beam=beam,
             wildcard=wildcard,
+            frame_shift=frame_shift,
         )
 
     def phone_segments(self, alignment: Alignment) -> list[list[PhoneSegment]]:

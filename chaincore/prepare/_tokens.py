@@ -7,12 +7,20 @@ from contextlib import suppress
 from typing import Any
 
 from chaincore._errors import ChainWarning
-from chaincore._lexicon import SPACE, CtcUnits, LexiconLike, Speller, Symbol, as_symbol
+from chaincore._lexicon import (
+    BLANK_NAMES,
+    SPACE,
+    CtcUnits,
+    LexiconLike,
+    Speller,
+    Symbol,
+    as_symbol,
+    is_silent,
+    usual_boundary,
+)
 from chaincore.prepare._description import Recipe
 from chaincore.prepare._inventory import MAX_CTC_ID
 from chaincore.prepare._options import GraphOptions, as_integer
-
-_BLANK_NAMES = ("<pad>", "[pad]", "<blk>", "<blank>", "<ctc_blank>")
 
 
 def recipe_for_tokens(
@@ -27,8 +35,8 @@ def recipe_for_tokens(
         word_boundary = as_symbol(word_boundary)
         if word_boundary not in phones:
             raise ValueError(f"word_boundary is {word_boundary!r}, which is not one of the tokens")
-    elif lexicon is None and SPACE in phones:
-        word_boundary = SPACE
+    elif lexicon is None:
+        word_boundary = SPACE if SPACE in phones else usual_boundary(phones)
     speller = Speller(
         phones, None, silence=None, oov=None, word_boundary=word_boundary, blank=blank
     )
@@ -74,9 +82,9 @@ def _by_column(tokens: Iterable[Any] | Mapping[Any, int]) -> dict[int, Any]:
             raise TypeError(f"tokens[{token!r}] must be a column, got {given!r:.60}") from None
         if column < 0:
             raise ValueError(f"tokens[{token!r}] must be a column of 0 or more, got {column}")
-        if column in names:
+        if column in names and not (is_silent(str(token)) and is_silent(str(names[column]))):
             raise ValueError(f"tokens gives column {column} to {names[column]!r} and {token!r}")
-        names[column] = token
+        names.setdefault(column, token)  # <s> and </s> may share one
     return names
 
 
@@ -95,7 +103,7 @@ def _check_blank(names: Mapping[int, Any], blank: int) -> None:
     if not isinstance(name, str) or len(name) != 1:
         return
     for column, other in names.items():
-        if str(other).lower() in _BLANK_NAMES:
+        if str(other).lower() in BLANK_NAMES:
             message = (
                 f"blank is column {blank}, which is the token {name!r}; "
                 f"if the model's blank is {other!r}, give blank={column}"

@@ -28,7 +28,7 @@ def test_by_hand():
     (found,) = graphs.align(["ab a"], (np.log(probabilities) + offsets)[None])
     first = (0.6 * 0.5 * 0.4 * (0.2 + 0.1)) ** (1 / 4)
     assert confidences(found.words) == pytest.approx([first, 0.8], rel=1e-3)
-    assert confidences(found.phones) == pytest.approx([0.3**0.5, 0.4, 0.85, 0.8], rel=1e-3)
+    assert confidences(found.phones) == pytest.approx([0.3**0.5, 0.4, 0.85, 0.8, 0.85], rel=1e-3)
 
 
 def test_a_phone_has_the_probability_of_all_its_pdfs():

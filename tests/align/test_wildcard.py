@@ -81,4 +81,5 @@ def test_outputs_that_are_not_finite_fail_alone(topology, bad):
     outputs[0, 2] = outputs[1, 4] = bad
     with pytest.warns(cc.ChainWarning):
         found = graphs.align(["a *"] * 3, outputs, [5, 4, 0], wildcard="*")
-    assert [each.status.name for each in found] == ["NON_FINITE_INPUT", "OK", "NO_PATH"]
+    cause = "NO_PATH" if bad == -np.inf else "NON_FINITE_INPUT"
+    assert [each.status.name for each in found] == [cause, "OK", "NO_PATH"]

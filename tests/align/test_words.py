@@ -125,8 +125,8 @@ def test_empty_transcripts_and_batches(letters):
     [
         ("a b", (1, 9, 29), None, TypeError, "put a single one in a list"),
         ([5], (1, 9, 29), None, TypeError, r"transcripts\[0\]: expected a string"),
-        ({"u": "a 4"}, (1, 9, 29), None, ValueError, "utterance 'u': '4'"),
-        (["a *"], (1, 9, 30), None, ValueError, "30 columns, but the graphs 29|'\\*'"),
+        ({"u": ["a", "|", "4"]}, (1, 9, 29), None, ValueError, "utterance 'u': '4'"),
+        (["a *"], (1, 9, 30), None, ValueError, "30 columns, but the graphs 29"),
         (["a"], (2, 9, 29), None, ValueError, "2 sequences, but transcripts has 1"),
         (["a"], (1, 9, 29), [10], ValueError, r"lengths\[0\] is 10"),
         (["a"], (1, 9, 29), [9, 9], ValueError, "2 lengths"),

@@ -7,14 +7,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import click
-
 from chaincore._corpus import Failure
 from chaincore._extras import import_extra
 from chaincore._files import Outputs
-from chaincore._jobs import printable, tell
-from chaincore.cli._align_job import Interval, TimedUtterance
-from chaincore.cli._align_reports import Report
+from chaincore._jobs import UsageError, printable, tell
+from chaincore._jobs.align.job import Interval, TimedUtterance
+from chaincore._jobs.align.reports import Report
 
 _FORMATS = (".png", ".pdf", ".svg")
 _SECONDS_A_ROW, _MOST_ROWS = 4, 6
@@ -29,7 +27,7 @@ class Picture(Report):
 
     def __init__(self, outputs: Outputs, path: Path, key: str | None) -> None:
         if path.suffix.lower() not in _FORMATS:
-            raise click.UsageError(f"--picture must end in {', '.join(_FORMATS)}, got {path}")
+            raise UsageError(f"--picture must end in {', '.join(_FORMATS)}, got {path}")
         import_extra("matplotlib", extra="plot")
         self._file = outputs.open(path)
         self._outputs, self._path, self._key = outputs, path, key
@@ -95,13 +93,13 @@ def _draw_row(panel: Any, utterance: TimedUtterance, start: float, end: float) -
         outline = colour if colour == _DOUBTFUL_COLOUR else _OUTLINE_COLOUR
         panel.bar(height=height, align="edge", fill=False, edgecolor=outline, **place)
 
-    usual = median([word.confidence for word in utterance.transcribed_words] or [1])
+    usual = median([word.confidence for word in utterance.judged_words] or [1])
 
     def colour_of(interval: Interval) -> str:
         return _DOUBTFUL_COLOUR if interval.confidence < _DOUBTFUL_SHARE * usual else _SURE_COLOUR
 
     for word in visible(utterance.words):
-        box(word, 0, 1, _WILDCARD_COLOUR if word.label == utterance.wildcard else colour_of(word))
+        box(word, 0, 1, colour_of(word) if word.is_judged else _WILDCARD_COLOUR)
         write(word, 1.04, va="bottom", fontsize=9)
     phones = visible(utterance.phones)
     is_crowded = phones and median(len(phone.label) for phone in phones) > 2

@@ -1,0 +1,73 @@
+"""Finds each utterance's text: in lines of `KEY WORD ...`, or as the prose of one recording."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from chaincore import FormatError
+from chaincore._corpus import OutputFile
+from chaincore._files import read_lines, read_transcripts
+from chaincore._jobs.messages import UsageError
+from chaincore._jobs.sources import is_audio_file
+from chaincore.kaldi import DataFolder
+
+_PROSE_SUFFIXES = (".txt", ".lab")
+
+
+def read_texts(
+    text: Path | None, inputs: Sequence[str], audio: Mapping[str, DataFolder], encoding: str
+) -> dict[str, str]:
+    """{key: text}, from --text or else from beside the audio. `audio` has the inputs that are."""
+    if text is None and not audio:
+        raise UsageError("give the transcripts with --text")
+    texts: dict[str, str] = {}
+    for path, argument in [(text, inputs[0])] if text else [(_beside(a), a) for a in audio]:
+        is_alone = text is None or len(inputs) == 1
+        key = _only_key(argument, audio) if is_alone and _may_be_prose(path, argument) else None
+        more = _read(path, key, is_audio_file(argument), encoding)
+        if repeated := more.keys() & texts.keys():
+            raise FormatError(f"{path}: an earlier text has the utterance {min(repeated)!r} too")
+        texts |= more
+    return texts
+
+
+def _beside(argument: str) -> Path:
+    path = Path(argument.removeprefix("scp:"))
+    if not is_audio_file(argument):
+        return (path if path.is_dir() else path.parent) / "text"
+    if found := next(filter(Path.is_file, map(path.with_suffix, _PROSE_SUFFIXES)), None):
+        return found
+    raise UsageError(f"give the words of {argument} with --text, or in {path.with_suffix('.txt')}")
+
+
+def _may_be_prose(path: Path, argument: str) -> bool:
+    return is_audio_file(argument) or path.suffix.lower() in _PROSE_SUFFIXES
+
+
+def _only_key(argument: str, audio: Mapping[str, DataFolder]) -> str | None:
+    keys: Iterator[str] = iter(audio.get(argument, ()))
+    if argument.endswith((".npy", ".npz")) and Path(argument).is_file():
+        keys = (entry.key for entry in OutputFile(Path(argument)).entries())
+    first = list(islice(keys, 2))
+    return first[0] if len(first) == 1 else None
+
+
+def _read(path: Path, key: str | None, is_recording: bool, encoding: str) -> dict[str, str]:
+    """The file is the prose of the utterance `key`, if there is one and no line begins with it."""
+    if key is None:
+        return read_transcripts(path, encoding=encoding)
+    lines = [line.split() for _, line in read_lines(path, encoding)]
+    own = [words[1:] for words in lines if words[0] == key]
+    # A line of talk.txt may well begin with the word "talk", and one of 1984.txt with "1984".
+    is_word = (
+        is_recording
+        and path.suffix.lower() in _PROSE_SUFFIXES
+        and (key.isalpha() or key.isdecimal())
+    )
+    if own and not is_word:
+        return (
+            {key: " ".join(own[0])} if is_recording else read_transcripts(path, encoding=encoding)
+        )
+    if not lines:
+        raise FormatError(f"{path} holds no word")
+    return {key: " ".join(word for words in lines for word in words)}
