@@ -51,6 +51,27 @@ class StateFinder(NamedTuple):
         return states
 
 
+class StateWalker(NamedTuple):
+    """Follows a smoothed LM a position at a time.
+
+    After text that was never seen, it can be in a shorter history than the longest that matches.
+    """
+
+    targets: Array  # (states, phones + 1). EDGE leads to the start.
+
+    @classmethod
+    def of(cls, phone_lm: Fst, num_phones: int) -> StateWalker:
+        targets = np.full((phone_lm.num_states, num_phones + 1), phone_lm.start, np.int64)
+        targets[phone_lm.arcs["src"], phone_lm.arcs["label"]] = phone_lm.arcs["dst"]
+        return cls(targets)
+
+    def find(self, labels: Array, xp: ModuleType) -> Array:
+        states = [xp.zeros_like(labels[:, 0])]
+        for column in labels.T:
+            states.append(self.targets[states[-1], column])
+        return xp.stack(states[1:], 1)
+
+
 def _histories(phone_lm: Fst, order: int) -> list[Array]:
     """The last labels that all the paths into a state share. An FST does not keep its histories."""
     sources, targets, on_arcs = (phone_lm.arcs[field] for field in ("src", "dst", "label"))
@@ -75,7 +96,7 @@ class TokenModel(NamedTuple):
     frame_cost: float
     labels: Table  # token id -> label
     pdf_table: PdfTable
-    lm: tuple[StateFinder, LmTable] | None
+    lm: tuple[StateFinder | StateWalker, LmTable] | None
 
     @classmethod
     def of(cls, recipe: Recipe, phone_lm: Fst | None) -> TokenModel:
@@ -88,12 +109,15 @@ class TokenModel(NamedTuple):
             )
         lm = None
         if phone_lm is not None:
-            if options.max_ngrams is None:
-                phone_lm = trim(phone_lm)
-                histories = _histories(phone_lm, options.order)
+            finder: StateFinder | StateWalker
+            if options.max_ngrams is not None:
+                finder = StateFinder.of([np.arange(num_phones + 1)])
+            elif options.smoothing > 0 and options.order > 3:
+                finder = StateWalker.of(phone_lm, num_phones)
             else:
-                histories = [np.arange(num_phones + 1)]
-            lm = StateFinder.of(histories), LmTable.of(phone_lm, num_phones)
+                phone_lm = trim(phone_lm)
+                finder = StateFinder.of(_histories(phone_lm, options.order))
+            lm = finder, LmTable.of(phone_lm, num_phones)
         return cls(units.blank, units.stay_cost, labels, PdfTable.of(units), lm)
 
     def converted(self, convert: Callable[[np.ndarray], Array]) -> TokenModel:

@@ -21,11 +21,12 @@ IDS = np.array([[*row, 2, -100, 99, 1, 1][:6] for row in SENTENCES])
         {"context": "monophone", "order": 1},
         {"context": "monophone", "order": 2, "max_ngrams": 4},
         {"topology": "ctc", "order": 6},
-        {"topology": "ctc", "blank": 4, "smoothing": 1, "num_extra_lm_states": 5},
+        {"topology": "ctc", "blank": 4, "smoothing": 1, "order": 3},
+        {"topology": "ctc", "smoothing": 1, "order": 5, "no_prune_order": 2},
     ],
 )
 def test_ids_get_their_numerators_pdfs_and_weight(rng, options):
-    corpus = [rng.integers(1, 4, rng.integers(1, 7)) for _ in range(25)]
+    corpus = [rng.integers(1, 4, rng.integers(1, 7)) for _ in range(12)]
     graphs = GraphCompiler.estimate(corpus, **options)
     model = token_model(graphs)
     for row, *pdfs, cost in zip(SENTENCES, *model.look_up(IDS, COUNTS), strict=True):
@@ -39,9 +40,10 @@ def test_ids_get_their_numerators_pdfs_and_weight(rng, options):
         assert -logprob == pytest.approx(cost + path.size * model.frame_cost, abs=1e-5)
 
 
-def test_torch_finds_what_numpy_does():
+@pytest.mark.parametrize("smoothing", [0, 1])
+def test_torch_finds_what_numpy_does(smoothing):
     torch = pytest.importorskip("torch")
-    model = token_model(GraphCompiler.estimate(SENTENCES[::7]))
+    model = token_model(GraphCompiler.estimate(SENTENCES[::7], smoothing=smoothing))
     tensors = model.converted(torch.as_tensor)
     for ids, counts in ((IDS, COUNTS), (IDS[:2, :0], COUNTS[:2] * 0)):
         found = tensors.look_up(torch.as_tensor(ids), torch.as_tensor(counts), torch)
