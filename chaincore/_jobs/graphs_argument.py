@@ -78,6 +78,6 @@ class GraphsArgument(NamedTuple):
                 f"{self.path} has no vocab.json, tokens.txt, graphs.json or final.mdl"
             ) from None
         folder.require_tree()
-        if lexicon is None:
+        if lexicon is None and folder.lookahead_hcl is None:
             raise UsageError("a Kaldi or Vosk model needs its lexicon: give --lexicon")
         return GraphCompiler.from_kaldi(self.path, lexicon, silence=self.silence, oov=self.oov)

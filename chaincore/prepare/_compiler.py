@@ -172,7 +172,7 @@ class GraphCompiler(PicklesAsArguments):
     def from_kaldi(
         cls,
         folder: str | os.PathLike[str],
-        lexicon: LexiconLike,
+        lexicon: LexiconLike | None = None,
         *,
         silence: Symbol | None = None,
         oov: Symbol | None = None,
@@ -183,20 +183,22 @@ class GraphCompiler(PicklesAsArguments):
         `reestimate` gives one for new text.
 
         Args:
-            folder: in Kaldi's layout or Vosk's, with `final.mdl`, `tree` and `phones.txt`.
+            folder: in Kaldi's layout or Vosk's, with `final.mdl` and either `HCLr.fst` or `tree`.
             lexicon: {word: pronunciations}, or a file's path. If the model's phones end in `_B`,
-                `_I`, `_E` and `_S` by their place in a word, these are added.
+                `_I`, `_E` and `_S` by their place in a word, these are added. A lexicon needs the
+                folder's `phones.txt`. None means the words that its `HCLr.fst` can say.
             silence: the phone that may come before, between and after words. By default the
-                model's: that of `phones/optional_silence.txt`, or else one named `SIL` or `sil`.
+                model's: that of `HCLr.fst` or `phones/optional_silence.txt`, or else `SIL`.
             oov: the word of the lexicon that stands in for those that it lacks.
 
         Returns:
             The graphs, whose pdfs are numbered as the model's outputs are.
 
         Raises:
-            FileNotFoundError: if the folder lacks one of the three files.
-            ValueError: for a tree that is neither monophone nor left-biphone, a topology that is
-                not chain's, files of different models, or a phone that the model lacks.
+            FileNotFoundError: if the folder lacks a file that is needed.
+            ValueError: for a model that is neither monophone nor left-biphone, a topology that is
+                not chain's, files of different models, a phone that the model lacks, or neither a
+                lexicon nor `HCLr.fst`.
         """
         return cls._of(*read_model(folder, lexicon, silence, oov))
 

@@ -13,7 +13,14 @@ from chaincore._model import ModelFolder
 from chaincore._nnet3 import parse_stored_transitions
 from chaincore._tables import open_object
 from chaincore.prepare._description import Recipe, has_labels_up_to
-from chaincore.prepare._kaldi_units import pdf_classes, read_units
+from chaincore.prepare._hclr import Hclr
+from chaincore.prepare._hclr_lexicon import HclrLexicon
+from chaincore.prepare._kaldi_units import (
+    biphones_of_tree,
+    chain_units,
+    pdf_classes,
+    phone_families,
+)
 from chaincore.prepare._lookup import EDGE
 from chaincore.prepare._options import GraphOptions
 
@@ -23,13 +30,16 @@ _POSITION = re.compile(r"(?<=.)_[BIES]$")
 
 
 def read_model(
-    path: str | os.PathLike[str], lexicon: LexiconLike, silence: Symbol | None, oov: Symbol | None
+    path: str | os.PathLike[str],
+    lexicon: LexiconLike | None,
+    silence: Symbol | None,
+    oov: Symbol | None,
 ) -> tuple[Recipe, Fst | None, Fst | None]:
     """The recipe, and the phone LM and the denominator where the folder has them."""
     folder = ModelFolder.find(path)
     folder.require_tree()
-    if (tree := folder.tree) is None:
-        raise FileNotFoundError(f"{folder} has no tree")
+    if lexicon is None and folder.lookahead_hcl is None:
+        raise ValueError(f"{folder} has no HCLr.fst to take the words from, so give its lexicon")
     with open_object(folder.model) as stream:
         stream.expect("<TransitionModel>")
         model = parse_stored_transitions(stream)
@@ -38,13 +48,34 @@ def read_model(
         raise FormatError(
             f"{folder.model} has {len(classes)} phones, and the limit is 1 to {_MOST_PHONES}"
         )
-    phones = _read_phones(folder, classes.keys())
-    bare = [_POSITION.sub("", phone) for phone in phones]
-    has_positions = any(f"{name}_B" in phones and f"{name}_E" in phones for name in set(bare))
-    units = read_units(tree, model, classes, bare if has_positions else phones)
+    if sorted(classes) != list(range(1, len(classes) + 1)):
+        raise ValueError(f"{folder.model}: the phones must be numbered from 1, with no gap")
+    try:
+        phones = _read_phones(folder, classes.keys())
+    except (FileNotFoundError, ValueError):
+        if lexicon is not None:
+            raise
+        # HCLr.fst needs no names, and some published models have none, or another model's.
+        phones = tuple(map(str, sorted(classes)))
+        names = [str(family) for _, family in sorted(phone_families(model).items())]
+        has_positions = False
+    else:
+        bare = [_POSITION.sub("", phone) for phone in phones]
+        has_positions = any(f"{name}_B" in phones and f"{name}_E" in phones for name in set(bare))
+        names = bare if has_positions else list(phones)
+
+    graph = pause = None
+    if folder.lookahead_hcl and (folder.tree is None or lexicon is None):
+        graph = Hclr(folder.lookahead_hcl, model)
+    if folder.tree:
+        units = chain_units(biphones_of_tree(folder.tree, model, classes), model, names)
+    elif graph:
+        units = chain_units(graph.biphones(), model, names)
+    if graph and (pause := graph.silence()) and silence is None:
+        silence = phones[pause - 1]
     speller = Speller(
         phones,
-        as_lexicon(lexicon),
+        HclrLexicon(graph, phones, pause) if graph and lexicon is None else as_lexicon(lexicon),
         silence=_own_silence(folder, phones) if silence is None else as_symbol(silence),
         oov=None if oov is None else as_symbol(oov),
         word_positions=has_positions,
@@ -63,7 +94,7 @@ def _read_phones(folder: ModelFolder, numbers: Set[int]) -> tuple[str, ...]:
     if (path := folder.phones) is None:
         raise FileNotFoundError(
             f"{folder} has no phones.txt, there or in a graph or lang folder. It is needed to "
-            "tell which of the tree's phones a lexicon means"
+            "tell which of the model's phones a lexicon means"
         )
     names: dict[int, str] = {}
     for number, line in read_lines(path, "utf-8"):
@@ -79,8 +110,6 @@ def _read_phones(folder: ModelFolder, numbers: Set[int]) -> tuple[str, ...]:
             f"{path} is not this model's: it lists {len(listed)} phones, the model has "
             f"{len(numbers)}, and only one of them has phone {min(listed ^ numbers)}"
         )
-    if sorted(listed) != list(range(1, len(listed) + 1)):
-        raise ValueError(f"{path}: the phones must be numbered from 1, with no gap")
     return tuple(names[number] for number in sorted(listed))
 
 

@@ -1,7 +1,7 @@
-"""The pdfs of a Kaldi chain model, from its tree and its transition model."""
+"""The pdfs of a Kaldi chain model, from its transition model and its tree or HCLr.fst."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +29,9 @@ def pdf_classes(model: Path, topology: Topology) -> dict[int, tuple[int, int]]:
     return classes
 
 
-def read_units(
-    path: Path, model: StoredTransitions, classes: dict[int, tuple[int, int]], names: Sequence[str]
-) -> ChainUnits:
-    """`path` is the tree's, and `names[label - 1]` is what `Pdf.phone` calls a phone."""
+def biphones_of_tree(
+    path: Path, model: StoredTransitions, classes: dict[int, tuple[int, int]]
+) -> dict[Pair, Unit]:
     tree = read_tree(path)
     if tree.neighbours - {-1}:
         kind = (
@@ -43,11 +42,10 @@ def read_units(
             "tree. The model's outputs, decoding with its HCLG.fst and TrainingGraphConverter "
             "need no tree"
         )
-    table = tree.left_biphone_pdfs(len(names), num_classes=2)
+    table = tree.left_biphone_pdfs(len(classes), num_classes=2)
     listed = {(s.phone, pdf) for s in model.states for pdf in (s.forward_pdf, s.self_loop_pdf)}
-    own: dict[Pair, Unit] = {}
-    shared = []
-    for label in range(1, len(names) + 1):
+    units: dict[Pair, Unit] = {}
+    for label in range(1, len(classes) + 1):
         pdfs = table[list(classes[label]), :, label]  # (2, left phones)
         for pdf in np.unique(pdfs).tolist():
             if (label, pdf) not in listed:
@@ -55,11 +53,43 @@ def read_units(
                 raise ValueError(
                     f"{path} is not this model's tree: it gives phone {label} {answer}"
                 )
-        by_left = [(enter, loop) for enter, loop in pdfs.T.tolist()]
-        ((commonest, _),) = Counter(by_left).most_common(1)
-        shared.append(commonest)
-        own.update(((left, label), unit) for left, unit in enumerate(by_left) if unit != commonest)
+        units |= {
+            (left, label): (enter, loop) for left, (enter, loop) in enumerate(pdfs.T.tolist())
+        }
+    return units
+
+
+def chain_units(
+    biphones: Mapping[Pair, Unit], model: StoredTransitions, names: Sequence[str]
+) -> ChainUnits:
+    """`names[label - 1]` is what `Pdf.phone` calls a phone.
+
+    A pair that `biphones` lacks, as no word of HCLr.fst has it, gets its phone's commonest pdfs.
+    """
+    counts: list[Counter[Unit]] = [Counter() for _ in names]
+    for (_, label), unit in biphones.items():
+        counts[label - 1][unit] += 1
+    for state in model.states:
+        counts[state.phone - 1][state.forward_pdf, state.self_loop_pdf] += 0
+    if not all(counts):
+        raise ValueError("the model has a phone with no pdfs")
+    shared = [max(count, key=count.__getitem__) for count in counts]
+    own = {pair: unit for pair, unit in biphones.items() if unit != shared[pair[1] - 1]}
     return ChainUnits(_describe_pdfs(model, names), own, shared)
+
+
+def phone_families(model: StoredTransitions) -> dict[int, int]:
+    """For each phone, the lowest that shares pdfs with it, as a sound's places in a word do."""
+    families = {phone: phone for phone in model.topology.hmm_of_phone}
+    owners: dict[int, int] = {}
+    for state in model.states:
+        for pdf in state.forward_pdf, state.self_loop_pdf:
+            low, high = sorted(
+                (families[state.phone], families[owners.setdefault(pdf, state.phone)])
+            )
+            if low != high:
+                families = {phone: low if old == high else old for phone, old in families.items()}
+    return families
 
 
 def _describe_pdfs(model: StoredTransitions, names: Sequence[str]) -> list[Pdf]:

@@ -70,8 +70,8 @@ def test_a_models_folder_and_what_it_lacks(chaincore):
     Path("tones/model/ivector/final.ie").unlink()
     Path("tones/model/graph/HCLG.fst").rename("tones/model/graph/HCLr.fst")
     found = facts(chaincore("info", "tones/model"))
-    assert found["decoding graph"] == "none, as HCLr.fst cannot be used"
-    assert "cannot align or score" in found["tree"]
+    assert found["decoding graph"] == found["tree"] == "none"
+    assert found["lexicon graph"] == "tones/model/graph/HCLr.fst"
     assert "no i-vector extractor" in found["cannot run on audio"]
 
 

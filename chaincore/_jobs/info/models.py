@@ -64,14 +64,16 @@ def describe_folder(path: str, allow_commands: bool) -> Facts:
             "features' config": shown(features.config.path),
             "i-vector extractor": shown(extractor.folder if extractor else None),
         }
+    lookahead = {"lexicon graph": shown(folder.lookahead_hcl)} if folder.lookahead_hcl else {}
     return facts | {
         "model": shown(folder.model),
-        "tree": shown(folder.tree) + ("" if folder.tree else ", so it cannot align or score"),
+        "tree": shown(folder.tree)
+        + ("" if folder.tree or folder.lookahead_hcl else ", so it cannot align or score"),
         "phones": shown(folder.phones),
         "phone LM": shown(folder.phone_lm),
         "denominator": shown(folder.den_fst),
-        "decoding graph": shown(folder.hclg)
-        + (", as HCLr.fst cannot be used" if folder.lookahead_hcl and not folder.hclg else ""),
+        "decoding graph": shown(folder.hclg),
+        **lookahead,
     }
 
 
