@@ -25,6 +25,24 @@ def _phone_corpus(rng: np.random.Generator, phones: int, words: int) -> NDArray[
     return np.asarray(text[text >= 0])
 
 
+def word_piece_corpus(pieces: int = 5000, tokens: int = 13_000_000) -> list[NDArray[np.int64]]:
+    """Sentences of about 45 ids, from 1 to `pieces - 1`. The default size is LibriSpeech's text.
+
+    Words are Zipf-distributed. The commonest are one piece each, and the others two or three.
+    """
+    rng = np.random.default_rng(0)
+    frequency = 1 / np.arange(1, 20 * pieces + 1) ** 1.12
+    of_pieces = frequency[: pieces - 1] / frequency[: pieces - 1].sum()
+    spellings = 1 + rng.choice(pieces - 1, (len(frequency), 3), p=of_pieces)
+    spellings[rng.random(len(spellings)) < 0.6, 2] = 0
+    spellings[: pieces - 1] = np.arange(1, pieces)[:, None] * [1, 0, 0]
+    words = rng.choice(len(frequency), tokens, p=frequency / frequency.sum())
+    text = spellings.astype(np.int32)[words]
+    text = text[text > 0][:tokens].astype(np.int64)
+    ends = np.cumsum(rng.integers(10, 81, tokens // 10))
+    return np.split(text, ends[ends < tokens])
+
+
 def ngram_denominator(
     *, phones: int = 70, words: int = 68_000, long_histories: int = 4000, pdfs: int = 3592
 ) -> cc.Fst:
