@@ -1,5 +1,6 @@
-"""From token ids to the gradient, on one thread: CTC beside torch's, and LF-MMI beside both."""
+"""From token ids to the gradient, on one thread: CTC, and LF-MMI on word pieces."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -7,9 +8,12 @@ import click
 import numpy as np
 import torch
 
+import chaincore as cc
 from bench.machine import describe_machine
+from bench.synthetic import word_piece_corpus
 from bench.timing import medians_in_turn, warm_seconds
-from chaincore.torch import ctc_loss
+from chaincore.prepare import GraphCompiler
+from chaincore.torch import MmiLoss, ctc_loss
 
 BATCH = 16
 # The columns, the frames, and the tokens in the longest target.
@@ -55,6 +59,20 @@ def compare_ctc(name: str, repeats: int) -> None:
     report(f"CTC, {name}", "torch's ctc_loss", time_steps(losses, batch, repeats))
 
 
+def compare_mmi(repeats: int) -> None:
+    """The peer is the same loss with every pair of the text as an arc."""
+    columns, frames, _ = CTC_ROWS["5,000 pieces"]
+    corpus = word_piece_corpus(columns)
+    estimate = partial(GraphCompiler.estimate, corpus, topology="ctc", order=2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cc.ChainWarning)  # that the unpruned one is slow
+        losses: list[Loss] = [MmiLoss(estimate(max_ngrams=100_000)), MmiLoss(estimate())]
+    batch = make_batch([row.tolist() for row in corpus[:BATCH]], frames, columns)
+    if not all(0 < step(loss, batch)[0] < torch.inf for loss in losses):
+        raise click.ClickException("a loss is not positive and finite")
+    report("LF-MMI, 100,000 pairs", "unpruned bigram", time_steps(losses, batch, repeats))
+
+
 @click.command(context_settings={"show_default": True})
 @click.option("--repeats", default=5)
 def main(repeats: int) -> None:
@@ -64,6 +82,7 @@ def main(repeats: int) -> None:
     click.echo(f"{'work':22}{'ms':>8}  {'peer':17}{'ms':>8}{'ratio':>7}")
     for name in CTC_ROWS:
         compare_ctc(name, repeats)
+    compare_mmi(repeats)
 
 
 if __name__ == "__main__":

@@ -8,15 +8,13 @@ import click
 import kaldialign
 import numpy as np
 import torch
+import units
 from encoder import Encoder
 from head import Head
 from tqdm import tqdm
 
-import chaincore as cc
 from chaincore.decode import Decoder
 from chaincore.kaldi import DataFolder, write_matrices
-from chaincore.prepare import GraphCompiler
-from chaincore.torch import ChainLoss
 
 BATCH_SIZE = 16
 
@@ -40,12 +38,10 @@ def run(head: Head, batch: list[Utterance]) -> tuple[torch.Tensor, list[int]]:
     return head(features), [len(each) for each in features]
 
 
-def loss_on(head: Head, graphs: GraphCompiler, criterion: ChainLoss, batch: list[Utterance]):
+def loss_on(head: Head, criterion: units.Criterion, batch: list[Utterance]):
     """The loss of a frame, and the number of frames."""
     output, lengths = run(head, batch)
-    # Held-out transcripts have phone n-grams that the denominator has not seen.
-    sup = graphs.supervision({u.key: u.transcript for u in batch}, lengths, unseen="backoff")
-    return criterion(output.cpu(), sup), sum(lengths)
+    return criterion(output, lengths, [each.transcript for each in batch]), sum(lengths)
 
 
 def in_batches(utterances: list[Utterance]) -> list[list[Utterance]]:
@@ -57,7 +53,7 @@ def mean_loss(parts: list[tuple[float, int]]) -> float:
     return np.average(losses, weights=frames)
 
 
-def train(head: Head, graphs: GraphCompiler, criterion: ChainLoss, training, held_out, epochs: int):
+def train(head: Head, criterion: units.Criterion, training, held_out, epochs: int):
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
     steps = epochs * math.ceil(len(training) / BATCH_SIZE)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
@@ -65,7 +61,7 @@ def train(head: Head, graphs: GraphCompiler, criterion: ChainLoss, training, hel
         head.train()
         trained = []
         for batch in in_batches([training[i] for i in torch.randperm(len(training))]):
-            loss, frames = loss_on(head, graphs, criterion, batch)
+            loss, frames = loss_on(head, criterion, batch)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -73,7 +69,7 @@ def train(head: Head, graphs: GraphCompiler, criterion: ChainLoss, training, hel
             trained.append((loss.item(), frames))
         head.eval()
         with torch.no_grad():
-            validated = [loss_on(head, graphs, criterion, batch) for batch in in_batches(held_out)]
+            validated = [loss_on(head, criterion, batch) for batch in in_batches(held_out)]
         click.echo(
             f"epoch {epoch}: loss {mean_loss(trained):.4f} a frame, "
             f"validation loss {mean_loss(validated):.4f}"
@@ -110,7 +106,9 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("valid_folder", metavar="VALID", type=FOLDER)
 @click.argument("exp", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--lexicon", type=FILE, help="Without one, words are spelled by their characters.")
-@click.option("--oov", help="The lexicon's word that stands in for those that it lacks.")
+@click.option("--oov", help="The lexicon's word for those that it lacks. By default one is added.")
+@click.option("--pieces", type=click.IntRange(min=1), help="Train on this many word pieces.")
+@click.option("--max-ngrams", type=click.IntRange(min=0), default=100_000, help="Pairs of pieces.")
 @click.option("--lm", type=FILE, help="A word n-gram model in the ARPA format.")
 @click.option("--topology", type=click.Choice(["chain", "ctc"]), default="chain")
 @click.option("--context", type=click.Choice(["biphone", "monophone"]), default="biphone")
@@ -125,22 +123,28 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def main(
     train_folder, valid_folder, exp, lm, encoder_name, layers, cache, device, epochs, seed, **setup
 ):
-    is_ctc = setup["topology"] == "ctc"
+    pieces, max_ngrams = setup.pop("pieces"), setup.pop("max_ngrams")
+    is_ctc = bool(pieces) or setup["topology"] == "ctc"
+    if pieces and setup["lexicon"]:
+        raise click.UsageError("word pieces spell every word, so give --pieces or --lexicon")
     if not (is_ctc or lm or setup["lexicon"]):  # only CTC's graphs have a token for the space
         raise click.UsageError("give --lexicon or --lm, or else nothing tells where a word ends")
     torch.manual_seed(seed)
-    # As in Kaldi, the commands in a wav.scp are run.
-    train_data, valid_data = (
-        DataFolder(f, allow_commands=True) for f in (train_folder, valid_folder)
-    )
-    if is_ctc or setup["context"] == "monophone":
-        del setup["min_biphone_count"]
-    silence = None if is_ctc else "SIL"  # CTC's blank serves for pauses
-    graphs = GraphCompiler.estimate(train_data.transcripts, silence=silence, **setup)
+    try:
+        # As in Kaldi, the commands in a wav.scp are run.
+        train_data, valid_data = (
+            DataFolder(f, allow_commands=True) for f in (train_folder, valid_folder)
+        )
+        exp.mkdir(parents=True, exist_ok=True)
+        graphs, criterion = (
+            units.word_pieces(train_data.transcripts, pieces, max_ngrams, exp / "pieces.model")
+            if pieces
+            else units.phones(train_data.transcripts, valid_data.transcripts, **setup)
+        )
+        decoder = Decoder(graphs, lm)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise click.ClickException(str(error)) from None
     click.echo(graphs)
-    # A fault in the text or the language model should show before the long work.
-    graphs.supervision(valid_data.transcripts, unseen="backoff")
-    decoder = Decoder(graphs, lm)
     graphs.save(exp / "graphs")
     decoder.save(exp / "decoder")
 
@@ -148,11 +152,7 @@ def main(
     training, held_out = (encode(data, encoder) for data in (train_data, valid_data))
     dim = np.load(training[0].features_file).shape[1]
     head = Head(dim, graphs.num_pdfs, log_softmax=is_ctc).to(device)
-    if is_ctc:
-        options = cc.ChainOptions(leaky_hmm_coefficient=0, clamp_outputs=False)
-    else:
-        options = cc.ChainOptions(l2_regularize=5e-5)
-    train(head, graphs, ChainLoss(options, graphs.denominator), training, held_out, epochs)
+    train(head, criterion, training, held_out, epochs)
     torch.save(head.state_dict(), exp / "head.pt")
     evaluate(head, decoder, held_out, exp / "valid.ark")
 
