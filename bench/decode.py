@@ -1,106 +1,188 @@
-"""Builds a decoder for a made-up language, and searches its graph beside Kaldi's decode-faster."""
+"""Decodes beside pyctcdecode with KenLM, and beside Kaldi, on one thread.
 
-import itertools
+The parts are `search`, `ready` (a million n-grams and ten million), `large` (32,000 tokens, and an
+hour) and `hclg`; the default is all. The first two need `pip install pyctcdecode kenlm`.
+"""
+
+import json
+import logging
 import multiprocessing
-import random
 import re
-import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import click
 import kaldialign
 import numpy as np
 
-from bench.decode_corpus import count_ngrams, outputs_saying, write_arpa, zipf_sentences
-from bench.kaldi_peer import kaldi_prefix
+from bench.decode_corpus import TOKENS, ctc_outputs, draw_sentences, make_words, write_arpa
+from bench.decode_hclg import compare_with_kaldi
 from bench.machine import describe_machine
-from bench.make_graphs import SILENCE, make_lexicon
 from bench.timing import medians_in_turn, seconds
-from chaincore import Fst, kaldi
 from chaincore.decode import Decoder
-from chaincore.prepare import GraphCompiler
+from chaincore.prepare import GraphCompiler, read_transcripts
 
-NUM_PHONES = 40
-
-
-def build(folder: Path) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and the peak of memory in GB. It needs a process of its own."""
-    graphs = GraphCompiler.load(folder / "graphs")
-    wall, cpu = time.perf_counter(), time.process_time()
-    Decoder(graphs, folder / "lm.arpa").save(folder / "decoder")
-    # Unlike ru_maxrss, this does not start at the parent's figure.
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return time.perf_counter() - wall, time.process_time() - cpu, int(peak[1]) * 1024 / 1e9
+NUM_WORDS = 32_000
+SENTENCES = {"a million": 37_000, "ten million": 480_000}  # that give so many n-grams
 
 
-def kaldi_seconds(folder: Path, decoder: Decoder) -> float:
-    """By its own clock, which leaves out the reading of the graph."""
-    options = f"--beam={decoder.beam} --max-active={decoder.max_active} --acoustic-scale=1"
-    files = "vector.fst ark:outputs.ark ark,t:labels.txt"
-    command = [kaldi_prefix() / "bin" / "decode-faster", *options.split(), *files.split()]
-    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
-    return float(re.search(r"Time taken \[excluding initialization\] ([\d.e+-]+)s", log)[1])
+def ours(tokens: list[str], lm: Path) -> Decoder:
+    boundary = "|" if "|" in tokens else None
+    return Decoder(GraphCompiler.for_tokens(tokens, word_boundary=boundary), lm)
 
 
-def compare_search(folder: Path, references: list[list[int]]) -> None:
-    decoder, found = Decoder.load(folder / "decoder"), {}
-    convert = [kaldi_prefix() / "bin" / "fstconvert", "--fst_type=vector"]  # it reads no other
-    subprocess.run([*convert, "decoder/graph.fst", "vector.fst"], cwd=folder, check=True)
+def theirs(tokens: list[str], lm: Path) -> Any:
+    import pyctcdecode
 
-    def decode() -> None:
-        for key, output in kaldi.read_matrices(f"ark:{folder}/outputs.ark"):
-            found[key] = decoder(output[None])[0].words
+    logging.disable(logging.WARNING)
+    return pyctcdecode.build_ctcdecoder(tokens, str(lm))
 
-    ours, theirs = medians_in_turn(
-        [lambda: seconds(decode), lambda: kaldi_seconds(folder, decoder)], rounds=3
-    )
-    rows = map(str.split, (folder / "labels.txt").read_text().splitlines())
-    if found != {key: decoder._graph.words_of(list(map(int, labels))) for key, *labels in rows}:
-        raise click.ClickException("Kaldi finds other words")
-    errors = [kaldialign.edit_distance(*p) for p in zip(references, found.values(), strict=True)]
-    rate = sum(each["total"] for each in errors) / sum(map(len, references))
+
+def _megabytes(field: str) -> float:
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
+def _measure(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds, and how many MB the process's peak rises above its present size."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before, start = _megabytes("VmRSS"), time.perf_counter()
+    work()
+    return time.perf_counter() - start, _megabytes("VmHWM") - before
+
+
+def _get_ready(make: Callable[..., object], tokens: list[str], lm: Path) -> tuple[float, float]:
+    if make is theirs:
+        import pyctcdecode  # noqa: F401 (importing is not timed)
+    return _measure(lambda: make(tokens, lm))
+
+
+def _decode_once(lm: Path, outputs: Path) -> tuple[float, float]:
+    decoder, batch = ours(list(TOKENS), lm), np.load(outputs)[None]
+    return _measure(lambda: decoder(batch))
+
+
+def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def compare_search(tokens: list[str], lm: Path, outputs: dict, texts: dict, hot: dict) -> None:
+    mine, other = ours(tokens, lm), theirs(tokens, lm)
+    tasks = {
+        "plainly": (
+            lambda key, y: [mine(y[None])[0].words],
+            lambda key, y: [other.decode(y).split()],
+        ),
+        "with hot words": (
+            lambda key, y: [mine(y[None], hotwords=hot[key])[0].words],
+            lambda key, y: [other.decode(y, hotwords=hot[key]).split()],
+        ),
+        "in the ten best": (
+            lambda key, y: [each.words for each in mine.nbest(y[None])[0]],
+            lambda key, y: [beam[0].split() for beam in other.decode_beams(y)[:10]],
+        ),
+    }
+    click.echo(f"{sum(map(len, texts.values()))} words; ours, then pyctcdecode's")
+    for name, pair in tasks.items():
+        found: list[dict] = [{}, {}]
+
+        def timer(decode: Callable, into: dict) -> Callable[[], float]:
+            return lambda: seconds(
+                lambda: into.update({k: decode(k, y) for k, y in outputs.items()})
+            )
+
+        times = medians_in_turn(list(map(timer, pair, found)), rounds=3)
+        errors = [
+            sum(
+                min(kaldialign.edit_distance(texts[key], s)["total"] for s in each[key])
+                for key in each
+            )
+            for each in found
+        ]
+        click.echo(
+            f"  {name}: {errors[0]} and {errors[1]} errors; {times[0]:.3f} and {times[1]:.3f} s, "
+            f"{times[1] / times[0]:.1f} times as fast"
+        )
+
+
+def compare_readiness(tokens: list[str], lm: Path) -> float:
+    runs = [
+        [in_new_process(_get_ready, make, tokens, lm) for make in (ours, theirs)] for _ in range(3)
+    ]
+    (time_, size), (their_time, their_size) = np.median(runs, axis=0)
     click.echo(
-        f"the same words as Kaldi for {len(found)} utterances, of which {rate:.1%} are wrong"
+        f"  ready in {time_:.2f} s and {size:.0f} MB; pyctcdecode in {their_time:.2f} s and "
+        f"{their_size:.0f} MB: {time_ / their_time:.2f} of its time, "
+        f"{size / their_size:.2f} of its memory"
     )
-    click.echo(f"search: {ours:.2f} s, Kaldi {theirs:.2f} s ({ours / theirs:.2f} of its time)")
+    return time_
+
+
+def measure_large(folder: Path, rng: np.random.Generator, words: list[str], lm: Path) -> None:
+    pieces = {piece: None for word in words for piece in (f"▁{word[:4]}", word[4:] or "a")}
+    tokens = ["<blk>", *dict.fromkeys([*TOKENS[2:], "▁", *pieces])][:32_000]
+    time_, size = in_new_process(_get_ready, ours, tokens, lm)
+    click.echo(
+        f"{len(tokens):,} tokens and a million n-grams: ready in {time_:.2f} s and {size:.0f} MB"
+    )
+    said = [words[n] for n in draw_sentences(rng, len(words), 1000).ravel()]
+    outputs = ctc_outputs(rng, said)
+    for minutes in (6, 60):
+        np.save(folder / "long.npy", outputs[: minutes * 3000])
+        time_, size = in_new_process(_decode_once, lm, folder / "long.npy")
+        click.echo(f"{minutes} minutes in one piece: {time_:.2f} s and {size:.1f} MB")
 
 
 @click.command(help=__doc__)
-@click.option("--words", "num_words", default=20_000, show_default=True)
-@click.option("--ngrams", "num_ngrams", default=1_000_000, show_default=True)
-@click.option("--utterances", "num_utterances", default=20, show_default=True)
-@click.option("--topology", type=click.Choice(["chain", "ctc"]), default="chain", show_default=True)
-@click.option("--seed", default=0, show_default=True)
-def main(num_words: int, num_ngrams: int, num_utterances: int, topology: str, seed: int) -> None:
-    rng = random.Random(seed)
-    lexicon = make_lexicon(rng, NUM_PHONES, num_words)
-    sentences = zipf_sentences(rng, num_words)
-    training = itertools.islice(sentences, 1000)
-    graphs = GraphCompiler.estimate(training, lexicon, silence=SILENCE, topology=topology, order=2)
+@click.argument("parts", nargs=-1, type=click.Choice(["search", "ready", "large", "hclg"]))
+@click.option(
+    "--speech",
+    type=Path,
+    help="Search a real model's outputs: a folder with logprobs.npz, vocab.json, text, and "
+    "hotwords as lines of 'KEY WORD ...'.",
+)
+@click.option("--lm", type=Path, help="The language model for --speech.")
+def main(parts: tuple[str, ...], speech: Path | None, lm: Path | None) -> None:
     click.echo(describe_machine())
-
+    rng, parts = np.random.default_rng(0), parts or ("search", "ready", "large", "hclg")
+    words, tokens = make_words(rng, NUM_WORDS), list(TOKENS)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        graphs.save(folder / "graphs")
-        write_arpa(folder / "lm.arpa", count_ngrams(sentences, lexicon, num_ngrams))
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            wall, cpu, peak = pool.submit(build, folder).result()
-        graph = Fst.read(folder / "decoder" / "graph.fst")
-        click.echo(
-            f"{num_words:,} words, {num_ngrams:,} n-grams and {graphs.num_pdfs:,} pdfs give "
-            f"{graph.num_states:,} states and {graph.num_arcs:,} arcs"
-        )
-        click.echo(f"built and saved in {wall:.0f} s ({cpu:.0f} s of CPU) and {peak:.2f} GB")
 
-        references = list(itertools.islice(sentences, num_utterances))
-        noise = np.random.default_rng(seed)
-        outputs = (outputs_saying(noise, graphs, words) for words in references)
-        keys = map("u{}".format, itertools.count())
-        kaldi.write_matrices(f"ark:{folder}/outputs.ark", zip(keys, outputs, strict=False))
-        compare_search(folder, references)
+        def made_up_lm(size: str) -> Path:
+            if not (path := folder / f"{size}.arpa").exists():
+                count = write_arpa(path, words, draw_sentences(rng, NUM_WORDS, SENTENCES[size]))
+                click.echo(f"a made-up model of {count:,} n-grams")
+            return path
+
+        if "search" in parts and speech and lm:
+            columns = json.loads((speech / "vocab.json").read_text())
+            outputs = {
+                key: y.astype(np.float32) for key, y in np.load(speech / "logprobs.npz").items()
+            }
+            texts, hot = (
+                {key: line.split() for key, line in read_transcripts(speech / name).items()}
+                for name in ("text", "hotwords")
+            )
+            compare_search(sorted(columns, key=columns.get), lm, outputs, texts, hot)
+            compare_readiness(sorted(columns, key=columns.get), lm)
+        elif "search" in parts:
+            sentences = enumerate(draw_sentences(rng, NUM_WORDS, 30))
+            texts = {key: [words[n] for n in each] for key, each in sentences}
+            outputs = {key: ctc_outputs(rng, said) for key, said in texts.items()}
+            hot = {key: [max(said, key=len), *words[-100:]] for key, said in texts.items()}
+            compare_search(tokens, made_up_lm("a million"), outputs, texts, hot)
+        if "ready" in parts:
+            small, large = (compare_readiness(tokens, made_up_lm(size)) for size in SENTENCES)
+            click.echo(f"ten million take {large / small:.1f} times as long as a million")
+        if "large" in parts:
+            measure_large(folder, rng, words, made_up_lm("a million"))
+        if "hclg" in parts:
+            compare_with_kaldi(folder, rng)
 
 
 if __name__ == "__main__":

@@ -9,20 +9,16 @@ from chaincore._fst.algorithms import (
     trim,
 )
 from chaincore._fst.fst import Fst, FstLike, arrays_of, fst_of_arrays, parse_binary_fst
-from chaincore._fst.openfst import OpenFst, kaldifst
-from chaincore._fst.source import binary_form, read_symbol_tables
+from chaincore._fst.source import read_symbol_tables
 
 __all__ = [
     "Fst",
     "FstLike",
-    "OpenFst",
     "arrays_of",
-    "binary_form",
     "compose",
     "determinize",
     "fst_of_arrays",
     "input_side",
-    "kaldifst",
     "parse_binary_fst",
     "read_symbol_tables",
     "remove_epsilons",

@@ -5,7 +5,7 @@ from chaincore._objective.batch import Batch, by_sequence
 from chaincore._objective.buffers import recycled_empty
 from chaincore._objective.calls import RECORDS, Backend, Result, Scores, Sequences
 from chaincore._objective.denominator_graph import Boundary, DenominatorGraph
-from chaincore._objective.execution import backend_for, build_info
+from chaincore._objective.execution import backend_for, build_info, cpu_execution
 from chaincore._objective.forward_backward import (
     compute_chain_objf_and_deriv,
     denominator_forward_backward,
@@ -69,6 +69,7 @@ __all__ = [
     "check_batch_size",
     "check_xent_shape",
     "compute_chain_objf_and_deriv",
+    "cpu_execution",
     "denominator_forward_backward",
     "deriv_weight_counts",
     "deriv_weight_matrix",

@@ -1,72 +1,75 @@
-"""L, the graph from phones to words.
+"""The graph of a lexicon's words."""
 
-L∘G can be determinized only if a path's input tells its words. So a marker (in Kaldi, a
-disambiguation symbol) follows any phones that sound like another word or like the start of one.
-The markers' labels follow the phones', and the first stands for the language model's back-off.
-"""
+import math
+from collections.abc import Sequence
 
-from collections import Counter
-from typing import NamedTuple
+import numpy as np
 
-from chaincore._fst import OpenFst
-from chaincore.decode._pronouncer import Labels
-from chaincore.decode._transducer import EPSILON, TransducerBuilder
-from chaincore.decode._vocabulary import Vocabulary
-
-
-class LexiconGraph(NamedTuple):
-    fst: OpenFst
-    markers: range
-
-
-def lexicon_graph(vocabulary: Vocabulary, backoff_label: int) -> LexiconGraph:
-    """`backoff_label` is the word that G's back-off arcs take in."""
-    separators = sorted({*vocabulary.at_edges, *vocabulary.between_words} - {()})
-    spoken = [phones for ways in vocabulary.pronunciations for phones in ways]
-    marking = _Marking([*separators, *spoken], backoff_marker=len(vocabulary.phones) + 1)
-    marked = {(): (EPSILON,)} | {phones: marking.mark(phones) for phones in separators}
-
-    graph = TransducerBuilder()
-    start, before_word, after_word = graph.add_state(), graph.add_state(), graph.add_state()
-    end = graph.add_state(0.0)
-
-    def add_path(src: int, dst: int, labels: Labels, word: int = EPSILON, cost: float = 0) -> None:
-        for label in labels[:-1]:
-            state = graph.add_state()
-            graph.add_arc(src, state, label, word, cost)
-            src, word, cost = state, EPSILON, 0
-        graph.add_arc(src, dst, labels[-1], word, cost)
-
-    for state in (start, after_word):
-        graph.add_arc(state, state, marking.backoff_marker, backoff_label)
-    for phones in vocabulary.at_edges:
-        for src, dst in ((start, before_word), (start, end), (after_word, end)):
-            add_path(src, dst, marked[phones])
-    for phones in vocabulary.between_words:
-        add_path(after_word, before_word, marked[phones])
-    for word, ways in enumerate(vocabulary.pronunciations, 1):
-        for phones, cost in ways.items():
-            add_path(before_word, after_word, marking.mark(phones), word, cost)
-    return LexiconGraph(graph.finish(sort_type="olabel"), marking.markers)
+from chaincore._lexicon import Speller, Symbol, Units
+from chaincore.decode._arpa import NgramModel
+from chaincore.decode._search_graph import SearchGraph, sequence_parts
+from chaincore.decode._topology import topology_parts
+from chaincore.decode._vocabulary import (
+    NOT_WORDS,
+    UNKNOWN,
+    language_parts,
+    report_dropped,
+    words_of,
+)
 
 
-class _Marking:
-    def __init__(self, entries: list[Labels], backoff_marker: int) -> None:
-        self.backoff_marker = backoff_marker
-        prefixes = {phones[:size] for phones in entries for size in range(1, len(phones))}
-        self._ambiguous = {
-            phones for phones, count in Counter(entries).items() if count > 1 or phones in prefixes
-        }
-        self._used: Counter[Labels] = Counter()
+def lexicon_graph(
+    units: Units,
+    speller: Speller,
+    model: NgramModel | None,
+    listed: Sequence[Symbol] | None,
+    *,
+    has_loose_boundary: bool,
+) -> SearchGraph:
+    """With `has_loose_boundary`, a word boundary may repeat, and stand at the edges."""
+    lexicon = speller.lexicon or {}
+    # An ARPA file holds text, where words may be integer ids.
+    entries = {str(word): word for word in lexicon if word not in NOT_WORDS}
+    wanted = list(map(str, listed)) if listed is not None else words_of(model) if model else []
+    chosen = {entries[text]: None for text in wanted if text in entries}
+    if model or listed is not None:
+        source = model.path if model and listed is None else "the list of words"
+        report_dropped(source, [w for w in wanted if w not in entries], len(chosen), entries)
 
-    def mark(self, phones: Labels) -> Labels:
-        """The phones and, if they need one, a marker that they have not had yet."""
-        if phones not in self._ambiguous:
-            return phones
-        self._used[phones] += 1
-        return (*phones, self.backoff_marker + self._used[phones])
+    pause = next((ways[0] for ways, _ in _between_words(speller) if ways), 0)
+    words, ways, pronounced, costs = [], [], [], []
+    for word in chosen if listed is not None else entries.values():
+        choices = speller.word_slot(word).choices
+        # The stand-ins for unknown words and for pauses would fill every pause.
+        is_silence = speller.silence is not None and [way for way, _ in choices] == [(pause,)]
+        is_unknown = word == speller.oov or str(word).lower() == UNKNOWN
+        if word not in chosen and (is_silence or is_unknown):
+            continue
+        # As in Kaldi, the likeliest pronunciation is free, so having several is no handicap.
+        best = max(share for _, share in choices)
+        for labels, share in choices:
+            ways.append(labels)
+            pronounced.append(len(words))
+            costs.append(math.log(best / share))
+        words.append(word)
+    if not words:
+        raise ValueError("the lexicon has no word to recognise")
 
-    @property
-    def markers(self) -> range:
-        last = self.backoff_marker + max(self._used.values(), default=0)
-        return range(self.backoff_marker, last + 1)
+    is_boundary = bool(pause) and speller.silence is None
+    parts = {
+        **topology_parts(units, len(speller.phones), [pause] if pause else []),
+        **language_parts(words, model),
+        **sequence_parts("pronunciations", ways),
+        "pronounced": np.array(pronounced, np.int32),
+        "pronunciation_costs": np.array(costs, np.float32),
+        "pause": pause,
+        "pause_parts_words": is_boundary,
+        "pause_at_edges": has_loose_boundary or not is_boundary,
+        "pause_repeats": has_loose_boundary and is_boundary,
+    }
+    return SearchGraph("lexicon", parts, words, model.ngrams if model else None)
+
+
+def _between_words(speller: Speller) -> Sequence[tuple[tuple[int, ...], float]]:
+    _, between = speller.separators
+    return between.choices if between else ()

@@ -1,85 +1,84 @@
-"""The words that a decoder can recognise, and the phones of each."""
+"""Which words a decoder can say, and what each costs beside its n-grams."""
 
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from chaincore._errors import ChainWarning
-from chaincore._files import FileName
-from chaincore._lexicon import WORD_START, Speller, Symbol
-from chaincore.decode._pronouncer import Labels, Pronouncer, ways_of
+from chaincore._lexicon import Symbol
+from chaincore.decode._arpa import NgramModel
+from chaincore.decode._search_graph import Parts
 
+UNKNOWN = "<unk>"
+NOT_WORDS = frozenset(("<s>", "</s>", "<eps>"))
+ABSENT = -1  # from the language model
+_NEVER_SEEN = 90 * math.log(10)  # toolkits write a probability of 0 as -99
+_SHARE_OF_MISSING_WORDS = 0.01
 _MOST_NAMED = 10
-_UNKNOWN = "<unk>"  # nearly every language model has it, and few lexicons
 
 
-class Vocabulary:
-    """A word's label is its place in `words` plus 1."""
+def words_of(model: NgramModel) -> list[str]:
+    return [word for word in model.words if word not in NOT_WORDS]
 
-    def __init__(self, speller: Speller, *, boundary_at_edges: bool) -> None:
-        self.phones = speller.phones
-        self.has_lexicon = speller.lexicon is not None
-        self.words: list[Symbol] = []
-        self.pronunciations: list[dict[Labels, float]] = []  # {phones: cost} for each word
-        self.has_pieces = False  # whether `words` are only pieces of words
-        self.at_edges, self.between_words = map(ways_of, speller.separators)
-        self._has_boundary = () not in self.between_words
-        if self._has_boundary and boundary_at_edges:
-            self.at_edges = [(), *self.between_words]
-        self._speller = speller
-        self._pronouncer = Pronouncer(speller)
-        self._labels: dict[str, int] = {}
 
-    def add(self, text: str) -> int | None:
-        """The word's label, or None if the word cannot be said."""
-        if text not in self._labels and (entry := self._pronouncer.entry(text)):
-            self._append(*entry)
-            self._labels[text] = len(self.words)
-        return self._labels.get(text)
+def language_parts(words: Sequence[Symbol | None], model: NgramModel | None) -> Parts:
+    """None stands for any word that is spelled freely.
 
-    def add_lexicon(self) -> None:
-        """All but the stand-ins for unknown words and pauses, which would fill every pause."""
-        speller = self._speller
-        for word, ways in (speller.lexicon or {}).items():
-            is_unknown = word == speller.oov or str(word).lower() == _UNKNOWN
-            if not is_unknown and ways != [(speller.silence,)]:
-                self.add(str(word))
+    A word that the model lacks counts as its <unk>. That may be a whole class, or missing, so such
+    a word is made no likelier than the rarest that the model has.
+    """
+    num_listed = len(words) - words.count(None)
+    if model is None:
+        cost = math.log(len(words)) if num_listed == len(words) else 0
+        return {
+            "model_words": np.full(len(words), ABSENT, np.int32),
+            "word_costs": np.full(len(words), cost, np.float32),
+        }
+    numbers = {word: number for number, word in enumerate(model.words)}
+    found = np.array(
+        [ABSENT if w is None else numbers.get(str(w), ABSENT) for w in words], np.int32
+    )
+    is_missing = found == ABSENT
 
-    def add_phones_as_words(self) -> None:
-        """With neither a lexicon nor a language model, nothing else is known of the words."""
-        self.has_pieces = self._pronouncer.parts_words
-        for label, phone in enumerate(self.phones, 1):
-            if (label,) not in self.between_words:
-                word = str(phone).replace(WORD_START, " ") if self.has_pieces else phone
-                self._append(word, {(label,): 0.0})
-            elif self._has_boundary:
-                self._append(" ", {(label,): 0.0})
-        if self._has_boundary:  # it is now a piece like the others
-            self.at_edges = self.between_words = [()]
+    costs = model.ngrams.unigram_costs(len(model.words))
+    unknown = numbers.get(UNKNOWN, numbers.get(UNKNOWN.upper(), ABSENT))
+    if unknown != ABSENT and costs[unknown] > _NEVER_SEEN:
+        unknown = ABSENT
+    least = float(costs[1:].max(initial=0, where=costs[1:] < _NEVER_SEEN))
+    if missing := num_listed - np.count_nonzero(~is_missing):
+        least = max(least, math.log(missing / _SHARE_OF_MISSING_WORDS))
+    penalty = least if unknown == ABSENT else least - costs[unknown]
+    found[is_missing] = unknown
+    return {"model_words": found, "word_costs": np.where(is_missing, penalty, 0).astype(np.float32)}
 
-    def report_dropped(self, dropped: Sequence[str], path: FileName) -> None:
-        """Warns of a language model's words that cannot be said, and raises if none can."""
-        dropped = [word for word in dropped if word.lower() != _UNKNOWN]
-        if self.has_lexicon:
-            reason = "are not in the lexicon"
-        else:
-            reason = "cannot be spelled with the graphs' characters, and there is no lexicon"
-        named = ", ".join(f"{word!r:.60}" for word in dropped[:_MOST_NAMED])
-        if len(dropped) > _MOST_NAMED:
-            named += ", ..."
-        others = (other for word in dropped[:1000] for other in (word.lower(), word.upper()))
-        if other := next(filter(self._pronouncer.lexicon_words.__contains__, others), None):
-            named += f". Case matters: the lexicon has {other!r}"
-        if not self.words:
-            why = f": its {len(dropped)} words {reason}: {named}" if dropped else ""
-            raise ValueError(f"{path} has no word to recognise{why}")
-        if dropped:
-            warnings.warn(
-                f"{path}: dropped {len(dropped)} of its {len(dropped) + len(self.words)} words, "
-                f"which {reason}: {named}",
-                ChainWarning,
-                stacklevel=4,
-            )
 
-    def _append(self, word: Symbol, costs: dict[Labels, float]) -> None:
-        self.words.append(word)
-        self.pronunciations.append(costs)
+def report_dropped(
+    source: object, dropped: Sequence[Symbol], kept: int, lexicon: Collection[Symbol] | None
+) -> None:
+    """Warns of the words of a model or a list that cannot be said, and raises if none can."""
+    texts = [str(word) for word in dropped if str(word).lower() != UNKNOWN]
+    if lexicon is None:
+        reason = "cannot be spelled with the graphs' characters, and there is no lexicon"
+    else:
+        reason = "are not in the lexicon"
+    named = name_some(texts)
+    others = (other for word in texts[:1000] for other in (word.lower(), word.upper()))
+    if other := next((other for other in others if other in (lexicon or ())), None):
+        named += f". Case matters: the lexicon has {other!r}"
+    if not kept:
+        why = f": its {len(texts)} words {reason}: {named}" if texts else ""
+        raise ValueError(f"{source} has no word to recognise{why}")
+    if texts:
+        warnings.warn(
+            f"{source}: dropped {len(texts)} of its {len(texts) + kept} words, "
+            f"which {reason}: {named}",
+            ChainWarning,
+            stacklevel=4,
+        )
+
+
+def name_some(words: Sequence[object]) -> str:
+    named = ", ".join(f"{word!r:.60}" for word in words[:_MOST_NAMED])
+    return named + ", ..." * (len(words) > _MOST_NAMED)

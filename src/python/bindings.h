@@ -5,6 +5,7 @@
 
 namespace chaincore::python {
 
+void bind_decode(pybind11::module_& module);
 void bind_fst(pybind11::module_& module);
 void bind_objective(pybind11::module_& module);
 void bind_tokens(pybind11::module_& module);

@@ -27,6 +27,7 @@ PYBIND11_MODULE(_core, module) {
   chaincore::python::bind_fst(module);
   chaincore::python::bind_objective(module);
   chaincore::python::bind_tokens(module);
+  chaincore::python::bind_decode(module);
 #ifdef CHAINCORE_WITH_CUDA
   py::module_ cuda = module.def_submodule("cuda");
   chaincore::python::bind_cuda(cuda, chaincore::python::MemoryKind::kCuda);

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from chaincore.prepare import GraphCompiler
+from chaincore.prepare import GraphCompiler, parts_of
 
 LEXICON = {"cat": "K AE T", "sat": "S AE T", "the": "DH AH", "at": "AE T"}
 SENTENCES = ["the cat sat", "cat at the cat", "sat"]
@@ -69,20 +69,35 @@ def arpa_text(ngrams):
 
 
 def sentence_logprob(ngrams, words):
-    """The best over every choice of where to back off, which is how Kaldi reads a model."""
-    order = max(map(len, ngrams))
-    best = {("<s>",)[: order - 1]: 0.0}
-    for word in (*map(str, words), "</s>"):
-        reached = {}
-        for history, score in best.items():
-            for size in range(len(history), -1, -1):
-                context = history[len(history) - size :]
-                if (ngram := (*context, word)) in ngrams:
-                    kept = ngram[1:] if len(ngram) == order else ngram
-                    reached[kept] = max(reached.get(kept, -math.inf), score + ngrams[ngram][0])
-                score += ngrams.get(context, (0, 0))[1]
-        best = reached
-    return max(best.values()) * math.log(10)
+    """By the definition of back-off."""
+    order, said = max(map(len, ngrams)), ("<s>", *map(str, words), "</s>")
+
+    def logprob(ngram):
+        if ngram in ngrams:
+            return ngrams[ngram][0]
+        return ngrams.get(ngram[:-1], (0, 0))[1] + logprob(ngram[1:])
+
+    ends = range(2, len(said) + 1)
+    return math.log(10) * sum(logprob(said[max(end - order, 0) : end]) for end in ends)
+
+
+def logprob_with_unknown_words(ngrams, words, num_missing=0):
+    """The manual's rule: such a word is <unk>, but no likelier than the rarest word."""
+    rarest = min(
+        logprob for ngram, (logprob, _) in ngrams.items() if len(ngram) == 1 and ngram != ("<s>",)
+    )
+    most = min(rarest, math.log10(0.01 / num_missing)) if num_missing else rarest
+    ngrams = {("<unk>",): (most, 0)} | ngrams
+    said = [str(word) if (str(word),) in ngrams else "<unk>" for word in words]
+    penalty = math.log(10) * (ngrams["<unk>",][0] - most)
+    return sentence_logprob(ngrams, said) - penalty * said.count("<unk>")
+
+
+def hot_bonus(phrases, words, acoustic_scale):
+    """The manual's rule, for each time that each phrase is said."""
+    starts = range(len(words))
+    said = (p for p in phrases for start in starts if tuple(words[start : start + len(p)]) == p)
+    return (1 + acoustic_scale) * sum(len(str(word)) for phrase in said for word in phrase)
 
 
 def ways_of_saying(sentence, lexicon, silence, space):
@@ -97,7 +112,7 @@ def ways_of_saying(sentence, lexicon, silence, space):
 def pdf_sequences(graphs, phones, frames):
     """Every way in which the phones can fill the frames."""
     labels = [graphs.phones.index(phone) + 1 for phone in phones]
-    units = [graphs._units.pdfs_of(*pair) for pair in itertools.pairwise([0, *labels])]
+    units = [parts_of(graphs).units.pdfs_of(*pair) for pair in itertools.pairwise([0, *labels])]
     blank = next((n for n, pdf in enumerate(graphs.pdfs) if pdf.role == "blank"), None)
 
     def endings(units, room, last):

@@ -1,6 +1,8 @@
 """ARPA files as they come: whole or damaged, and with words that the lexicon lacks."""
 
+import bz2
 import gzip
+import lzma
 import math
 
 import numpy as np
@@ -8,8 +10,6 @@ import pytest
 
 import chaincore as cc
 from chaincore.decode import Decoder
-from chaincore.decode._arpa import read_arpa
-from chaincore.decode._grammar import ngram_grammar
 from chaincore.prepare import GraphCompiler
 from tests.decode.languages import (
     ARPA,
@@ -19,6 +19,7 @@ from tests.decode.languages import (
     cat_graphs,
     random_ngrams,
     saying,
+    sentence_logprob,
 )
 
 GRAPHS = cat_graphs()
@@ -49,6 +50,10 @@ SAME_MODEL = {
     "no-last-newline": ARPA.strip(),
     "no-blank-lines": ARPA.replace("\n\n", "\n"),
     "preamble": "Made by a toolkit.\n\n" + ARPA,
+    "stray-header-lines": ARPA.replace("ngram 2", "made on Monday, order=2\nngram 2"),
+    "carriage-returns": ARPA.replace("\n", "\r"),
+    "plus-signs": ARPA.replace("-0.9\tat", "-9e-1\tat\t+0"),
+    "long-preamble": "A line of a licence.\n" * 20_000 + ARPA,
     "unknown-word": with_unigrams("<unk>"),
     "minus-infinity": ARPA.replace("-99", "-inf"),
     "back-off-at-the-highest-order": ARPA.replace("the cat\n", "the cat\t-1\n"),
@@ -96,8 +101,15 @@ def test_a_file_cut_anywhere_is_refused(decode):
     [
         ("", r"has no \\data\\ line"),
         ("the cat sat\n", "expected a language model in the ARPA format"),
-        (GRAPHS.denominator_fst.to_bytes(), "in the ARPA format: .* got a compiled FST"),
+        (GRAPHS.denominator_fst.to_bytes(), "in the ARPA format, got a compiled FST"),
         (b"mmap lm http://kheafield.com/code format version 5\n\0\0", "KenLM's binary format"),
+        (bz2.compress(ARPA.encode()), "packed with bzip2"),
+        (lzma.compress(ARPA.encode()), "packed with xz"),
+        (b"Trie Language Model\3\x0a\0\0\0", "Sphinx's binary format"),
+        (ARPA.encode("utf-16"), "name its encoding"),
+        (ARPA.replace("ngram 2=4", "\n".join(f"ngram {n}=4" for n in range(2, 22))), "limit of 20"),
+        (ARPA.replace("-0.6", "1001"), "line 8: expected a log-probability"),
+        (ARPA.replace("at\n\n", "a" * 2**24 + "\n\n"), "past the limit of 16777216"),
         ("iARPA\n\n" + ARPA, "IRSTLM's intermediate format; `compile-lm"),
         ("qARPA 2 256 256\n\n" + ARPA, "IRSTLM's quantized format"),
         (b"blmt 2 6 4\n\0\0", "IRSTLM's binary format"),
@@ -125,16 +137,22 @@ def test_missing_lines_are_counted(decode):
 
 def test_dropped_words_are_counted(decode):
     model = with_unigrams("dog", "<eps>", "#0").replace("2=4", "2=5")
-    with pytest.warns(cc.ChainWarning, match="dropped 3 of its 7 words.* lexicon: 'dog'") as caught:
+    with pytest.warns(cc.ChainWarning, match="dropped 2 of its 6 words.* lexicon: 'dog'") as caught:
         _, logprob = decode(model.replace("-0.2\tthe cat\n", "-0.2\tthe cat\n-0.1\tthe dog\n"))
     assert caught[0].filename == __file__
     assert logprob == pytest.approx(LOGPROB_OF_THE_CAT_SAT, abs=1e-4)
 
 
-def test_a_word_may_be_or_end_in_a_wide_space(decode):
-    with pytest.warns(cc.ChainWarning, match="dropped 2 of its 6 words"):
-        _, logprob = decode(with_unigrams("\u3000", "cat\xa0"))
+def test_a_word_may_hold_any_other_space_or_control_character(decode):
+    odd = ["\u3000", "cat\xa0", "a\fb", "\v", "\x1b[0m", "a\x1f", "\x85"]
+    with pytest.warns(cc.ChainWarning, match="dropped 7 of its 11 words"):
+        _, logprob = decode(with_unigrams(*odd))
     assert logprob == pytest.approx(LOGPROB_OF_THE_CAT_SAT, abs=1e-4)
+
+
+def test_a_header_cannot_claim_memory(decode):
+    with pytest.warns(cc.ChainWarning, match=f"announces {10**17} 2-grams, but holds 4"):
+        decode(ARPA.replace("2=4", f"2={10**17}"))
 
 
 def test_a_model_in_another_case_is_refused(decode):
@@ -157,21 +175,42 @@ def test_words_that_the_characters_cannot_spell(tmp_path):
     assert decoder(saying(graphs, "c a a t | s _ a t")[None])[0].words == ["cat", "sat"]
 
 
-@pytest.mark.parametrize("order", [1, 2, 3, 4])
-def test_sentences_cost_what_they_do_in_kaldi(order, tmp_path):
-    kaldilm, kaldifst = pytest.importorskip("kaldilm"), pytest.importorskip("kaldifst")
-    labels = {"a": 1, "b": 2, "c": 3}
-    path, table = tmp_path / "lm.arpa", tmp_path / "words.txt"
-    path.write_text(arpa_text(random_ngrams(np.random.default_rng(order), labels, order)))
-    table.write_text("<eps> 0\na 1\nb 2\nc 3\n#0 4\n<s> 5\n</s> 6\n")
-    text = kaldilm.arpa2fst(str(path), disambig_symbol="#0", read_symbol_table=str(table))
-    grammars = [kaldifst.compile(text.strip()), ngram_grammar(read_arpa(path, labels.get), 4)]
+def logprobs_of(path, sentences):
+    """With outputs that can say nothing else."""
+    graphs = GraphCompiler.for_tokens(["_", *"abc"])
+    outputs = np.full((len(sentences), 2 * max(map(len, sentences)), 4), -np.inf, np.float32)
+    for output, words in zip(outputs, sentences, strict=True):
+        columns = [" abc".index(letter) for letter in " ".join(words).ljust(len(output))]
+        output[range(len(output)), columns] = 0
+    found = Decoder(graphs, path, word_penalty=0)(outputs)
+    assert [tuple(each.words) for each in found] == sentences
+    return [each.logprob for each in found]
 
-    def cost(grammar, words):
-        kaldifst.arcsort(grammar, sort_type="olabel")
-        paths = kaldifst.compose(grammar, kaldifst.make_linear_acceptor(words))
-        return kaldifst.get_linear_symbol_sequence(kaldifst.shortest_path(paths))[3].value
 
-    for words in all_sentences(labels.values(), 4):
-        theirs, ours = (cost(grammar, words) for grammar in grammars)
-        assert ours == pytest.approx(theirs, abs=1e-4)
+@pytest.mark.parametrize("order", [2, 3, 5])
+def test_sentences_score_what_they_do_in_kenlm(order, tmp_path):
+    kenlm, path = pytest.importorskip("kenlm"), tmp_path / "lm.arpa"
+    ngrams = random_ngrams(np.random.default_rng(order), "abc", order)
+    ngrams = {  # KenLM has little room for n-grams whose shorter parts are missing
+        ngram: weights
+        for ngram, weights in ngrams.items()
+        if all(ngram[i:j] in ngrams for j in range(len(ngram) + 1) for i in range(j))
+    }
+    path.write_text(arpa_text(ngrams))
+    model, sentences = kenlm.Model(str(path)), all_sentences("abc", 6)
+    theirs = [model.score(" ".join(words)) * math.log(10) for words in sentences]
+    assert logprobs_of(path, sentences) == pytest.approx(theirs, abs=1e-4)
+
+
+@pytest.mark.parametrize("order", [1, 3, 4, 6])
+def test_sentences_of_a_model_that_was_pruned_anywhere(order, tmp_path):
+    rng = np.random.default_rng(order)
+    ngrams = {
+        ngram: (logprob, rng.choice([backoff, 0, -backoff]))
+        for ngram, (logprob, backoff) in random_ngrams(rng, "abc", order).items()
+        if len(ngram) in (1, order) or rng.random() < 0.6
+    }
+    (tmp_path / "lm.arpa").write_text(arpa_text(ngrams))
+    sentences = all_sentences("abc", 6)
+    expected = [sentence_logprob(ngrams, words) for words in sentences]
+    assert logprobs_of(tmp_path / "lm.arpa", sentences) == pytest.approx(expected, abs=1e-4)

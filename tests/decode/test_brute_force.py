@@ -1,6 +1,8 @@
-"""With a wide beam, the decoder finds the best of all the sentences over all their alignments."""
+"""With a wide beam, the decoder finds the best sentences of all, over all their alignments."""
 
+import itertools
 import math
+import re
 from functools import cache
 
 import numpy as np
@@ -11,9 +13,10 @@ from chaincore.prepare import GraphCompiler
 from tests.decode.languages import (
     all_sentences,
     arpa_text,
+    hot_bonus,
+    logprob_with_unknown_words,
     pdf_sequences,
     random_ngrams,
-    sentence_logprob,
     ways_of_saying,
 )
 
@@ -66,28 +69,130 @@ def language(case):
     return graphs, lexicon, alignments
 
 
-@pytest.mark.parametrize("order", [None, 1, 2, 3])
+def check(decoder, rng, alignments, priors, phrases, *, is_ctc):
+    """`priors` has each sentence's score, but for its frames, hot words and word penalties."""
+    decoder.beam, decoder.max_active = math.inf, 10**9
+    decoder.acoustic_scale, decoder.word_penalty = 0.8, 0.7
+    sentences, paths = list(alignments), np.concatenate(list(alignments.values()))
+    firsts = np.cumsum([0, *map(len, alignments.values())])[:-1]
+    frames = paths.shape[1]
+    fixed = np.array([priors[each] - 0.7 * len(each) for each in sentences])
+    fixed += 0 if is_ctc else frames * math.log(0.5)
+    outputs = rng.normal(0, 5, (6, frames, num_pdfs(decoder))).astype(np.float32)
+    best_paths = np.maximum.reduceat(outputs[:, range(frames), paths].sum(2), firsts, axis=1)
+    totals = 0.8 * best_paths + fixed + [hot_bonus(phrases, each, 0.8) for each in sentences]
+    lists = decoder.nbest(outputs, n=8, hotwords=phrases)
+    for scores, best, found in zip(totals, decoder(outputs, hotwords=phrases), lists, strict=True):
+        expected = sorted(scores, reverse=True)[:8]
+        assert [each.logprob for each in found] == pytest.approx(expected, abs=1e-3)
+        assert best.logprob == pytest.approx(expected[0], abs=1e-3)
+        assert len({tuple(each.words) for each in found}) == len(found)
+        for words, logprob in (best, *found):  # ties may occur
+            assert logprob == pytest.approx(scores[sentences.index(tuple(words))], abs=1e-3)
+
+
+def num_pdfs(decoder):
+    return int(re.search(r"(\d+) pdfs", repr(decoder))[1])
+
+
+@pytest.mark.parametrize("order", [None, 2, 3])
 @pytest.mark.parametrize("case", CASES)
-def test_the_best_sentence_is_found(case, order, tmp_path):
+def test_a_lexicons_words(case, order, tmp_path):
     graphs, lexicon, alignments = language(case)
-    rng = np.random.default_rng([order or 0, *case.encode()])
+    rng, words = np.random.default_rng([order or 0, *case.encode()]), list(lexicon)
     if order is None:
         priors = {sentence: -len(sentence) * math.log(len(lexicon)) for sentence in alignments}
         decoder = Decoder(graphs, lexicon=lexicon)
-    else:
-        ngrams = random_ngrams(rng, list(map(str, lexicon)), order)
-        priors = {sentence: sentence_logprob(ngrams, sentence) for sentence in alignments}
+    else:  # the model lacks the last word, and that of order 2 lacks <unk> too
+        ngrams = random_ngrams(rng, [*map(str, words[:-1]), *["<unk>"] * (order != 2)], order)
+        priors = {each: logprob_with_unknown_words(ngrams, each, 1) for each in alignments}
         (tmp_path / "lm.arpa").write_text(arpa_text(ngrams))
-        decoder = Decoder(graphs, tmp_path / "lm.arpa")
-    decoder.beam, decoder.acoustic_scale = 1000, 0.8
+        decoder = Decoder(graphs, tmp_path / "lm.arpa", lexicon=lexicon)
+    a, b, *_, z = words
+    for phrases in [], [(z,), (a, a, b), (a, z), (b, b)]:
+        check(decoder, rng, alignments, priors, phrases, is_ctc=case.startswith("ctc"))
 
-    outputs = rng.normal(0, 5, (20, FRAMES, graphs.num_pdfs)).astype(np.float32)
-    transitions = 0 if case.startswith("ctc") else FRAMES * math.log(0.5)
-    for output, hypothesis in zip(outputs, decoder(outputs), strict=True):
-        scores = {
-            sentence: 0.8 * output[range(FRAMES), paths].sum(1).max() + priors[sentence]
-            for sentence, paths in alignments.items()
-        }
-        best = max(scores.values())
-        assert hypothesis.logprob == pytest.approx(best + transitions, abs=1e-3)
-        assert scores[tuple(hypothesis.words)] == pytest.approx(best, abs=1e-3)  # ties may occur
+
+def cuts(text):
+    """Every way to part a text into words."""
+    if not text:
+        return [[]]
+    return [[text[:n], *rest] for n in range(1, len(text) + 1) for rest in cuts(text[n:])]
+
+
+def between(mark):
+    return lambda tokens: ["".join(tokens).replace(mark, " ").split()]
+
+
+def anywhere(tokens):
+    stretches = map(cuts, "".join(tokens).replace("sil", " ").split())
+    return [list(itertools.chain(*choice)) for choice in itertools.product(*stretches)]
+
+
+def tokens_of(*tokens, **options):
+    return lambda: GraphCompiler.for_tokens(["<blk>", *tokens], **options)
+
+
+def estimated(**options):
+    return lambda: GraphCompiler.estimate(["ab ba", "ab ab"], **options)
+
+
+# The graphs, and the sentences that a sequence of their tokens may say.
+OPEN_CASES = {
+    "ctc-boundary": (tokens_of("a", "b", "|", word_boundary="|"), between("|")),
+    "ctc-sentencepiece": (tokens_of("▁a", "▁", "b", "ab"), between("▁")),
+    "ctc-wordpiece": (
+        tokens_of("a", "b", "##a", "##b"),
+        lambda tokens: [(" " + " ".join(tokens)).replace(" ##", "").split()],
+    ),
+    "ctc-word-ends": (tokens_of("a", "b", "a</w>", "bb</w>"), between("</w>")),
+    "ctc-unmarked": (tokens_of("a", "b"), anywhere),
+    "ctc-estimated": (estimated(topology="ctc"), between("<space>")),
+    "monophones": (estimated(context="monophone"), between("<space>")),
+    "biphones": (estimated(), between("<space>")),
+    "tied-biphones": (estimated(min_biphone_count=1), between("<space>")),
+    "biphones-silence": (estimated(silence="sil"), anywhere),
+}
+
+
+@cache
+def open_language(case):
+    make_graphs, sentences_of = OPEN_CASES[case]
+    graphs, alignments = make_graphs(), {}
+    for tokens in all_sentences(graphs.phones, 5):
+        if paths := list(pdf_sequences(graphs, tokens, 5)):
+            for sentence in sentences_of(tokens):
+                alignments.setdefault(tuple(sentence), []).extend(paths)
+    return graphs, {sentence: np.array(paths) for sentence, paths in alignments.items()}
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("case", OPEN_CASES)
+def test_any_spelling(case, order, tmp_path):
+    graphs, alignments = open_language(case)
+    rng = np.random.default_rng([order, *case.encode()])
+    ngrams = random_ngrams(rng, ["a", "ab", "abb", "ba", *["<unk>"] * (order != 2)], order)
+    (tmp_path / "lm.arpa").write_text(arpa_text(ngrams))
+    decoder = Decoder(graphs, tmp_path / "lm.arpa")
+
+    character_cost = 1.5 + (math.log(len(graphs.phones)) if OPEN_CASES[case][1] is anywhere else 0)
+
+    def prior(sentence, hot):
+        spelled = (word for word in sentence if (word,) not in ngrams and word not in hot)
+        spelling = sum(character_cost * len(word) for word in spelled)
+        return logprob_with_unknown_words(ngrams, sentence) - spelling
+
+    for phrases in [], [("ba",), ("aa",), ("a", "b"), ("a", "a", "a")]:
+        priors = {each: prior(each, set(itertools.chain(*phrases))) for each in alignments}
+        check(decoder, rng, alignments, priors, phrases, is_ctc=case.startswith("ctc"))
+
+
+@pytest.mark.parametrize("case", ["ctc-sentencepiece", "biphones"])
+def test_a_list_of_words_or_none(case):
+    graphs, alignments = open_language(case)
+    rng, is_ctc = np.random.default_rng(0), case.startswith("ctc")
+    check(Decoder(graphs), rng, alignments, dict.fromkeys(alignments, 0), [("ab",)], is_ctc=is_ctc)
+    words = {"a", "ab", "bb"}
+    alignments = {each: paths for each, paths in alignments.items() if words.issuperset(each)}
+    priors = {each: -len(each) * math.log(3) for each in alignments}
+    check(Decoder(graphs, words=sorted(words)), rng, alignments, priors, [("ab",)], is_ctc=is_ctc)

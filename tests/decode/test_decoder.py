@@ -1,6 +1,7 @@
 """Calling a Decoder: its vocabularies, inputs, options and failures."""
 
 import math
+import threading
 import warnings
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import chaincore as cc
 from chaincore.decode import Decoder, Hypothesis
 from chaincore.prepare import GraphCompiler, Pronunciation
-from tests.decode.languages import ARPA, arpa_text, cat_graphs, saying
+from tests.decode.languages import ARPA, LEXICON, SENTENCES, arpa_text, cat_graphs, saying
 
 GRAPHS = cat_graphs()
 THE_CAT = saying(GRAPHS, "DH AH K AE T")
@@ -59,18 +60,20 @@ def test_pieces_with_no_lexicon_make_words(tmp_path):
     assert words_of(Decoder(graphs), graphs, said) == ["THE", "CAT", "SAT", "AT"]
     lm = tmp_path / "lm.arpa"
     lm.write_text(ARPA)
-    (hypothesis,) = Decoder(graphs, lm)(saying(graphs, said)[None])
+    (hypothesis,) = Decoder(graphs, lm, word_penalty=0)(saying(graphs, said)[None])
     logprob = -(0.1 + 0.2 + 0.3 + 0.2 + 0.9 + 0.7) * math.log(10)
     assert hypothesis == (["the", "cat", "sat", "at"], pytest.approx(logprob, abs=1e-4))
     lm.write_text(ARPA.replace("the", "▁THE"), "utf-8")
-    with pytest.raises(ValueError, match="line 8: '▁THE' is a piece of a word"):
+    with pytest.raises(ValueError, match="'▁THE' is a piece of a word"):
         Decoder(graphs, lm)
 
 
 def test_a_word_boundary_may_end_the_utterance(tmp_path):
     (tmp_path / "lm.arpa").write_text(ARPA)
     graphs = GraphCompiler.for_tokens(list("_|thecas"), word_boundary="|")
-    (hypothesis,) = Decoder(graphs, tmp_path / "lm.arpa")(saying(graphs, "s a t | _")[None])
+    (hypothesis,) = Decoder(graphs, tmp_path / "lm.arpa", word_penalty=0)(
+        saying(graphs, "s a t | _")[None]
+    )
     assert hypothesis == (["sat"], pytest.approx(-(0.5 + 0.8 + 0.15) * math.log(10), abs=1e-4))
 
 
@@ -81,6 +84,107 @@ def test_tokens_with_no_lexicon_are_their_own_words(tokens, tmp_path):
     (tmp_path / "lm.arpa").write_text(arpa_text(unigrams))
     for lm in (None, tmp_path / "lm.arpa"):
         assert words_of(Decoder(graphs, lm), graphs, tokens) == list(tokens)
+
+
+def test_a_word_that_the_model_lacks_takes_the_case_of_its_words(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA)
+    graphs = GraphCompiler.for_tokens(list("_|THECAS"), word_boundary="|")
+    decoder = Decoder(graphs, tmp_path / "lm.arpa")
+    assert words_of(decoder, graphs, "T H E | C H E S T |") == ["the", "chest"]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "words"),
+    [
+        ("▁caf <0xC3> <0xA9> ▁cat", "café cat"),
+        ("the c ##at ##s", "the cats"),
+        ("▁the <unk> ▁cat", "the <unk> cat"),
+        ("<s> ▁the ▁c <sos/eos> at </s>", "the cat"),
+        ("Ġcaf Ã© Ġcat", "café cat"),
+        ("c@@ at the", "cat the"),
+    ],
+)
+def test_tokens_make_words_by_their_own_convention(tokens, words, tmp_path):
+    graphs = GraphCompiler.for_tokens(["<blk>", *tokens.split()])
+    unigrams = {(word,): (-1, 0) for word in ("<s>", "</s>", "cat", *words.split()[:1])}
+    (tmp_path / "lm.arpa").write_text(arpa_text(unigrams), "utf-8")
+    for lm in (None, tmp_path / "lm.arpa"):
+        assert words_of(Decoder(graphs, lm), graphs, tokens) == words.split()
+
+
+@pytest.mark.parametrize("boundary", [None, "|"])
+def test_a_model_parts_the_words_of_a_script_with_no_spaces(boundary, tmp_path):
+    graphs = GraphCompiler.for_tokens(
+        ["_", *"我爱北京天", *"|" * bool(boundary)], word_boundary=boundary
+    )
+    unigrams = {(word,): (-1, 0) for word in ("<s>", "</s>", "我", "爱", "北京")}
+    (tmp_path / "lm.arpa").write_text(arpa_text(unigrams), "utf-8")
+    decoder = Decoder(graphs, tmp_path / "lm.arpa")
+    assert words_of(decoder, graphs, "我 爱 北 京 天") == ["我", "爱", "北京", "天"]
+
+
+def test_a_list_of_words_leaves_no_others():
+    with pytest.warns(cc.ChainWarning, match="dropped 1 of its 3 words.* lexicon: 'dog'"):
+        decoder = Decoder(GRAPHS, words=["the", "sat", "dog"], beam=100)
+    assert words_of(decoder, GRAPHS, "DH AH K AE T") == ["the", "sat"]
+
+
+def test_hot_words_decide_a_close_call():
+    outputs = np.maximum(THE_CAT, saying(GRAPHS, "DH AH S AE T") - 2)[None]
+    decoder = Decoder(GRAPHS)
+    for hotwords in (["sat"], {"SAT"}, ["the sat"], [("the", "sat"), ""]):
+        assert decoder(outputs, hotwords=hotwords)[0].words == ["the", "sat"]
+    with pytest.warns(cc.ChainWarning, match="cannot say 1 of the 2 hot words.*: 'the dog'"):
+        assert decoder(outputs, hotwords=["sat the", "the dog"]) == decoder(outputs)
+    with pytest.raises(TypeError, match="a list of words"):
+        decoder(outputs, hotwords="sat")
+
+
+@pytest.mark.parametrize("options", [{"topology": "ctc"}, {"silence": "SIL"}])
+def test_segments_are_those_of_aligning_the_words(options):
+    graphs = GraphCompiler.estimate(SENTENCES, LEXICON, **options)
+    outputs = np.random.default_rng(0).normal(0, 3, (8, 30, graphs.num_pdfs)).astype(np.float32)
+    found = Decoder(graphs, beam=math.inf)(outputs)
+    for said, aligned in zip(
+        found, graphs.align([each.words for each in found], outputs), strict=True
+    ):
+        assert [each[:3] for each in said.segments] == [each[:3] for each in aligned.words]
+        confidences = [each.confidence for each in aligned.words]
+        assert [each.confidence for each in said.segments] == pytest.approx(confidences, rel=1e-3)
+
+
+def test_a_long_sequence_keeps_every_word_and_time():
+    """The search forgets its dead paths many times over."""
+    rng = np.random.default_rng(0)
+    outputs = np.tile(THE_CAT / 3, (4000, 1))[None] + rng.random((20_000, 7), np.float32)
+    for said in (Decoder(GRAPHS)(outputs)[0], Decoder(GRAPHS).nbest(outputs, n=3)[0][0]):
+        assert said.words == ["the", "cat"] * 4000
+        assert [each.start for each in said.segments[1::2]] == list(range(2, 20_000, 5))
+
+
+def test_threads_change_nothing():
+    decoder, found = Decoder(GRAPHS), []
+    outputs = np.random.default_rng(0).normal(0, 3, (16, 200, 7))
+    threads = [
+        threading.Thread(target=lambda: found.append(decoder.nbest(outputs, num_threads=3)))
+        for _ in range(2)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert found == [decoder.nbest(outputs, num_threads=1)] * 2
+
+
+def test_outputs_that_are_all_alike_lose_no_path():
+    graphs = GraphCompiler.for_tokens(["_", *(f"▁{n}" for n in range(1000))])
+    assert Decoder(graphs, max_active=5)(np.zeros((1, 9, 1001)))[0].logprob == 0
+
+
+@pytest.mark.parametrize("n", [0, 1001, 2.5])
+def test_bad_numbers_of_sentences(n):
+    with pytest.raises(ValueError, match=r"^n "):
+        Decoder(GRAPHS).nbest(THE_CAT[None], n=n)
 
 
 def test_padding_is_ignored():
@@ -108,7 +212,7 @@ def test_failures_are_named_and_the_rest_go_on():
     with pytest.warns(cc.ChainWarning, match=message) as caught:
         found = Decoder(GRAPHS)(batch, [5, 3, 5, 5, 2])
     assert [each.filename for each in caught] == [__file__]
-    assert [each.words for each in found] == [["the", "cat"], ["the", "cat"], [], [], ["the"]]
+    assert [each.words for each in found] == [["the", "cat"], ["the"], [], [], ["the"]]
     assert [each.logprob == -math.inf for each in found] == [False, True, True, True, False]
 
 
@@ -130,7 +234,14 @@ def test_a_narrow_search_misses_the_best_path(name, narrow):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("beam", 0), ("beam", math.nan), ("beam", "wide"), ("max_active", 1), ("acoustic_scale", -1)],
+    [
+        ("word_penalty", math.inf),
+        ("beam", 0),
+        ("beam", math.nan),
+        ("beam", "wide"),
+        ("max_active", 1),
+        ("acoustic_scale", -1),
+    ],
 )
 def test_bad_options(name, value):
     with pytest.raises(ValueError, match=f"{name} must be"):

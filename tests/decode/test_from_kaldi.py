@@ -3,7 +3,6 @@
 import gzip
 import subprocess
 
-import kaldifst
 import numpy as np
 import pytest
 
@@ -19,15 +18,20 @@ WORDS = "<eps> 0\nno 1\nyes 5\n#0 6\n"
 YES_NO = np.array([[[-9, 0], [-9, 0], [0, -9]]], np.float32)
 
 
-def write_files(folder, hclg=HCLG, words=WORDS, kind=kaldifst.StdVectorFst):
-    kind(kaldifst.compile(hclg, keep_state_numbering=True)).write(str(folder / "HCLG.fst"))
+def write_files(folder, hclg=HCLG, words=WORDS):
+    rows = [[*map(float, line.split()), 0] for line in hclg.splitlines()]
+    arcs = [row for row in rows if len(row) > 3]
+    cc.Fst.from_arcs(
+        [(src, dst, label, cost) for src, dst, label, _, cost, *_ in arcs],
+        {int(row[0]): row[1] for row in rows if len(row) <= 3},
+        output_labels=[row[3] for row in arcs],
+    ).write(folder / "HCLG.fst")
     (folder / "words.txt").write_bytes(words.encode())
     return folder / "HCLG.fst", folder / "words.txt"
 
 
-@pytest.mark.parametrize("kind", [kaldifst.StdVectorFst, kaldifst.StdConstFst])
-def test_a_graph_that_is_solved_by_hand(kind, tmp_path):
-    hclg, words = write_files(tmp_path, words=WORDS.replace("\n", "\r\n"), kind=kind)
+def test_a_graph_that_is_solved_by_hand(tmp_path):
+    hclg, words = write_files(tmp_path, words=WORDS.replace("\n", "\r\n"))
     expected = [(["yes", "no"], -(0.5 - 0.25 + 1 + 2))]
     Decoder.from_kaldi(MODEL, hclg, words).save(tmp_path / "decoder")
     assert Decoder.load(tmp_path / "decoder")(YES_NO) == expected
@@ -35,14 +39,25 @@ def test_a_graph_that_is_solved_by_hand(kind, tmp_path):
     assert Decoder.from_kaldi(MODEL, hclg, words)(YES_NO) == expected
 
 
+def test_hot_words_and_the_best_few(tmp_path):
+    decoder = Decoder.from_kaldi(MODEL, *write_files(tmp_path), beam=100, word_penalty=0.5)
+    expected = [(["yes", "no"], -4.25), (["yes", "yes", "no"], -5.0), (["yes"], -11.75)]
+    assert decoder.nbest(YES_NO, n=3) == [expected]
+    assert decoder(YES_NO, hotwords=["yes yes no"]) == [(["yes", "yes", "no"], -5 + 2 * 8)]
+
+
+def test_a_bonus_on_a_cycle_that_takes_no_frame_comes_to_an_end(tmp_path):
+    decoder = Decoder.from_kaldi(MODEL, *write_files(tmp_path, hclg=HCLG + "\n0 0 0 1 1"))
+    assert decoder.nbest(YES_NO, n=2, hotwords=["no"])[0][0].words.count("no") > 1000
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
         ({"hclg": HCLG.replace("0 0 3", "0 0 4")}, "transition-id 4, but the model's last is 3"),
         ({"hclg": HCLG + "\n0 1 0 0 0.125"}, "cycle of negative cost"),
-        ({"hclg": ""}, "the graph is empty"),
         ({"words": WORDS.replace("yes 5\n", "")}, "the word 5, which the list of words lacks"),
-        ({"words": WORDS + "maybe 5"}, "line 5: 'yes' has the id 5 too"),
+        ({"words": ""}, "no table of words"),
         ({"words": WORDS + "maybe"}, "line 5: expected 'WORD ID'"),
         ({"words": WORDS + "maybe 99999999999"}, "line 5: the id is past the limit"),
     ],
@@ -62,22 +77,49 @@ def test_a_graph_cut_anywhere_is_refused_quietly(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.filterwarnings("ignore:.*no final state")
-def test_the_words_of_decode_faster_mapped(tmp_path):
-    digits = shared_path("data/kaldi_digits")
-    files = [digits / "exp" / name for name in ("final.mdl", "graph/HCLG.fst", "graph/words.txt")]
-    model = kaldi.ChainModel.load(digits / "vosk")
-    soundfile = pytest.importorskip("soundfile")
-    outputs = {wav.stem: model.outputs(*soundfile.read(wav)) for wav in digits.glob("wav/*.wav")}
-    kaldi.write_matrices(tmp_path / "outputs.ark", outputs.items())
-    names = {n: word for word, n in map(str.split, files[2].read_text().splitlines())}
+@pytest.fixture(scope="module")
+def digits(tmp_path_factory):
+    """The model's folder, its outputs, and a function that runs Kaldi's programs on those."""
+    folder, scratch = shared_path("data/kaldi_digits"), tmp_path_factory.mktemp("digits")
+    pytest.importorskip("kaldi_native_fbank")
+    model, soundfile = kaldi.ChainModel.load(folder / "vosk"), pytest.importorskip("soundfile")
+    outputs = {wav.stem: model.outputs(*soundfile.read(wav)) for wav in folder.glob("wav/*.wav")}
+    kaldi.write_matrices(scratch / "outputs.ark", outputs.items())
     assert len(outputs) == 50
 
-    for beam, scale in (15, 1), (4, 0.5):
-        options = [f"--beam={beam}", f"--acoustic-scale={scale}", "--max-active=7000"]
-        command = [kaldi_program("decode-faster-mapped"), *options, *files[:2], "ark:outputs.ark"]
-        done = subprocess.run([*command, "ark,t:-"], cwd=tmp_path, capture_output=True, check=True)
-        rows = map(str.split, done.stdout.decode().splitlines())
-        theirs = {key: [names[n] for n in labels] for key, *labels in rows}
-        decoder = Decoder.from_kaldi(*files, beam=beam, acoustic_scale=scale)
-        assert {key: decoder(output[None])[0].words for key, output in outputs.items()} == theirs
+    def run(program, *arguments):
+        command = [kaldi_program(program), *arguments]
+        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=True)
+        return list(map(str.split, done.stdout.splitlines()))
+
+    files = [
+        folder / "vosk" / name for name in ("am/final.mdl", "graph/HCLG.fst", "graph/words.txt")
+    ]
+    return files, outputs, run
+
+
+@pytest.mark.filterwarnings("ignore:.*no final state")
+@pytest.mark.parametrize(("beam", "scale"), [(15, 1), (4, 0.5)])
+def test_the_words_of_decode_faster_mapped(beam, scale, digits):
+    files, outputs, run = digits
+    names = {n: word for word, n in map(str.split, files[2].read_text().splitlines())}
+    options = [f"--beam={beam}", f"--acoustic-scale={scale}", "--max-active=7000"]
+    rows = run("decode-faster-mapped", *options, *files[:2], "ark:outputs.ark", "ark,t:-")
+    theirs = {key: [names[n] for n in labels] for key, *labels in rows}
+    decoder = Decoder.from_kaldi(*files, beam=beam, acoustic_scale=scale)
+    assert {key: decoder(output[None])[0].words for key, output in outputs.items()} == theirs
+
+
+def test_the_times_of_lattice_align_words(digits):
+    files, outputs, run = digits
+    boundaries = files[1].with_name("phones") / "word_boundary.int"
+    run("latgen-faster-mapped", "--acoustic-scale=1", *files[:2], "ark:outputs.ark", "ark:all")
+    run("lattice-1best", "ark:all", "ark:best")
+    run("lattice-align-words", boundaries, files[0], "ark:best", "ark:aligned")
+    rows = run("nbest-to-ctm", "--frame-shift=1", "ark:aligned", "-")
+    decoder = Decoder.from_kaldi(*files)
+    assert [(key, float(start), float(length)) for key, _, start, length, _ in rows] == [
+        (key, word.start, word.end - word.start)
+        for key, output in outputs.items()
+        for word in decoder(output[None])[0].segments
+    ]

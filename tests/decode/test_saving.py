@@ -1,11 +1,13 @@
-"""Saved and pickled decoders. Never rewrite decoder_v1: users hold folders like it."""
+"""Saved and pickled decoders. Never rewrite the stored folders: users hold some like them."""
 
 import hashlib
 import json
 import pickle
 import shutil
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import chaincore as cc
@@ -34,8 +36,53 @@ def test_a_decoder_saves_and_pickles(tmp_path):
     check(pickle.loads(pickle.dumps(decoder)))
 
 
-def test_the_first_version_opens():
-    check(Decoder.load(STORED))
+@pytest.mark.parametrize("version", ["decoder_v1", "decoder_v2"])
+def test_every_version_opens_and_can_be_saved_over(version, tmp_path):
+    folder = shutil.copytree(STORED.with_name(version), tmp_path / "decoder")
+    check(Decoder.load(folder))
+    Decoder.load(folder).save(folder)
+    check(Decoder.load(folder))
+    assert sorted(path.name for path in folder.iterdir()) == ["decoder.json", "graph.npz"]
+
+
+@pytest.mark.parametrize("version", ["spelling_v1", "spelling_v2"])
+def test_stored_decoders_of_characters(version):
+    graphs = GraphCompiler.for_tokens(list("_|THECAS"), word_boundary="|")
+    decoder = Decoder.load(STORED.with_name(version))
+    (said,) = decoder(saying(graphs, "| T H E | _ C H E S T")[None])
+    assert [str(word).upper() for word in said.words] == ["THE", "CHEST"]
+    assert [each.start for each in said.segments] == [1, 6]
+    assert pickle.loads(pickle.dumps(said)).segments == said.segments
+
+
+def test_damaged_arrays_are_refused_or_harmless(tmp_path):
+    """Their checksum is made to fit."""
+    rng, outcomes = np.random.default_rng(0), set()
+    Decoder.load(STORED).save(tmp_path / "fst")
+    for source in (*map(STORED.with_name, ("decoder_v2", "spelling_v2")), tmp_path / "fst"):
+        folder = shutil.copytree(source, tmp_path / "damaged", dirs_exist_ok=True)
+        description = json.loads((source / "decoder.json").read_text())
+        arrays = dict(np.load(source / "graph.npz"))
+        for name in [
+            name for name, array in arrays.items() if array.size and array.itemsize >= 4
+        ] * 4:
+            changed = arrays[name].copy().ravel()
+            changed.view(np.int32)[rng.integers(changed.nbytes // 4)] = rng.choice(
+                [-2, 0, 1, 99, 2**31 - 1]
+            )
+            np.savez(folder / "graph.npz", **arrays | {name: changed.reshape(arrays[name].shape)})
+            digest = hashlib.sha256((folder / "graph.npz").read_bytes()).hexdigest()
+            (folder / "decoder.json").write_text(json.dumps(description | {"graph_sha256": digest}))
+            try:
+                decoder = Decoder.load(folder)
+            except cc.FormatError:
+                outcomes.add("refused")
+                continue
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", cc.ChainWarning)
+                decoder.nbest(rng.normal(size=(1, 9, len(arrays["sounds"]))), hotwords=["cat"])
+            outcomes.add("read")
+    assert outcomes == {"read", "refused"}
 
 
 @pytest.mark.parametrize(
@@ -58,10 +105,10 @@ def test_other_files_are_not_replaced(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 3}, "version 3.*upgrade"),
         ({"options": {"beam": -1}}, "beam must be"),
         ({"num_pdfs": 3}, "has the pdf 6, but there are 3"),
-        ({"words": [None, "the"]}, "the word 2, which the list of words lacks"),
+        ({"words": [None, "the"]}, r"the word \d, which the list of words lacks"),
         ({"words": "the"}, "words must be a list"),
         ({"graph_sha256": hashlib.sha256().hexdigest()}, "not the file that was saved"),
     ],

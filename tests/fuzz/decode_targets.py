@@ -16,7 +16,7 @@ def arpa(data):
         try:
             decoder = decode.Decoder(cat_graphs(), "tones/lm.arpa")
         except ValueError as error:  # a sound LM may be of no use with this lexicon
-            if "no word to recognise" in str(error) or "probability 0" in str(error):
+            if "no word to recognise" in str(error):
                 raise FormatError(error) from None
             raise
     decoder(np.zeros((1, 5, 7)))

@@ -5,7 +5,6 @@ import random
 import pytest
 
 pytest.importorskip("kaldifst")
-pytest.importorskip("kaldi_decoder")
 pytest.importorskip("kaldi_native_fbank")
 
 import chaincore as cc

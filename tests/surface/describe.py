@@ -18,7 +18,7 @@ PROMISED = Path(__file__).parent / "promised"
 PACKAGES = {  # and the extra that each imports
     "chaincore": None,
     "chaincore.conv": None,
-    "chaincore.decode": "kaldi_decoder",
+    "chaincore.decode": None,
     "chaincore.jax": "jax",
     "chaincore.kaldi": None,
     "chaincore.prepare": "kaldifst",

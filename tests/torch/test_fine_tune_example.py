@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from tests.kaldi.tones import MODEL, TONES, write_files
 from tests.outside import ROOT, shared_path
 
-for extra in ("kaldi_native_fbank", "kaldi_decoder", "kaldifst", "kaldialign"):
+for extra in ("kaldi_native_fbank", "kaldifst", "kaldialign"):
     pytest.importorskip(extra)
 pytestmark = pytest.mark.skipif(not find_spec("vosk"), reason="needs vosk")
 

@@ -1,0 +1,83 @@
+"""Between the words of a language model or a user, and the text that a model's tokens spell."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from chaincore._lexicon import Piece, Role, Symbol, TokenSet, folding
+
+
+@dataclass
+class Spelling:
+    """Its fields are stored with a decoder."""
+
+    phones: list[Symbol]
+    word_boundary: Symbol | None
+    silence: Symbol | None
+    case: str = ""  # "lower" or "upper", if the known words are in another case than the tokens
+
+    @cached_property
+    def tokens(self) -> TokenSet:
+        return TokenSet(self.phones, self.word_boundary)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """Silence parts words, as a boundary does."""
+        pairs = zip(self.phones, self.tokens.pieces, strict=True)
+        return [Piece(b"", Role.ENDS) if phone == self.silence else piece for phone, piece in pairs]
+
+    @cached_property
+    def ids(self) -> dict[str, Symbol]:
+        """The tokens that are integers, by their text."""
+        return {str(phone): phone for phone in self.phones if isinstance(phone, int)}
+
+    def text_of(self, word: str) -> str | None:
+        """The word in the tokens' own case and characters, or None if they cannot spell it."""
+        if word in self._whole:
+            return word
+        if self.ids or word[0] + word[-1] in ("<>", "[]"):
+            return None
+        if self._letters.issuperset(word):
+            return word
+        if text := next(filter(self._letters.issuperset, folding.other_cases(word)), None):
+            return text
+        # Few words get this far, where each takes fifty times as long.
+        for labels in self.tokens.nearest_spellings(word):
+            pieces = [self.pieces[label - 1] for label in labels]
+            if self.tokens.parts_words or len(pieces) == 1 or self._are_letters(labels):
+                return b"".join(piece.text for piece in pieces).decode(errors="replace")
+        return None
+
+    def is_token(self, text: str) -> bool:
+        return text in self._whole
+
+    def take_case_of(self, texts: Mapping[str, str]) -> None:
+        """Unknown words will be written as most of these {word: text} are."""
+        changed = [
+            word for word, text in texts.items() if word != text and word.lower() == text.lower()
+        ]
+        if 2 * len(changed) > len(texts):
+            self.case = "upper" if 2 * sum(map(str.isupper, changed)) > len(changed) else "lower"
+
+    def word_of(self, spelled: bytes) -> Symbol:
+        """The word of a spelling that is not a known one's."""
+        text = spelled.decode(errors="replace")
+        if self.case and text[0] + text[-1] not in ("<>", "[]"):
+            text = text.upper() if self.case == "upper" else text.lower()
+        return self.ids.get(text, unicodedata.normalize("NFC", text))
+
+    @cached_property
+    def _whole(self) -> set[str]:
+        """The tokens that are words by themselves."""
+        return {text.decode(errors="replace") for text, role in self.pieces if role == Role.ALONE}
+
+    @cached_property
+    def _letters(self) -> set[str]:
+        if not self.tokens.parts_words:
+            return {text for text in self._whole if len(text) == 1}
+        written = b"".join(text for text, _ in self.pieces).decode(errors="ignore")
+        return set(filter(self.tokens.has_character, set(written)))
+
+    def _are_letters(self, labels: tuple[int, ...]) -> bool:
+        return all(len(str(self.phones[label - 1])) == 1 for label in labels)

@@ -1,0 +1,91 @@
+"""The graph of words that tokens spell, with no lexicon."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from chaincore._arrays import Ints
+from chaincore._lexicon import WORD_START, Piece, Role, Speller, Symbol, Units, is_unspaced
+from chaincore.decode._arpa import NgramModel
+from chaincore.decode._search_graph import BEGINS, CONTINUES, ENDS, SearchGraph, sequence_parts
+from chaincore.decode._spelling import Spelling
+from chaincore.decode._topology import topology_parts
+from chaincore.decode._vocabulary import language_parts, report_dropped, words_of
+
+# What each character costs in a word that the language model lacks.
+_CHARACTER_COST = 1.5
+
+_JOINS = {
+    Role.CONTINUES: CONTINUES,
+    Role.STARTS: BEGINS,
+    Role.ENDS: CONTINUES | ENDS,
+    Role.ALONE: BEGINS | ENDS,
+    Role.SILENT: CONTINUES,
+}
+
+
+def spelling_graph(
+    units: Units, speller: Speller, model: NgramModel | None, listed: Sequence[Symbol] | None
+) -> SearchGraph:
+    """Any spelling is a word, unless some are `listed`."""
+    spelling = Spelling(list(speller.phones), speller.word_boundary, speller.silence)
+    wanted = list(map(str, listed)) if listed is not None else words_of(model) if model else []
+    if spelling.tokens.has_marks and (piece := next((w for w in wanted if WORD_START in w), None)):
+        raise ValueError(
+            f"{piece!r} is a piece of a word; for a language model of pieces, "
+            "give a lexicon in which each spells itself"
+        )
+    texts = {word: text for word in wanted if (text := spelling.text_of(word))}
+    if model or listed is not None:
+        source = model.path if model and listed is None else "the list of words"
+        report_dropped(source, [word for word in wanted if word not in texts], len(texts), None)
+    spelling.take_case_of(texts)
+
+    words: list[Symbol | None] = [None, *(spelling.ids.get(word, word) for word in texts)]
+    language = language_parts(words, model)
+    if listed is not None:
+        language["word_costs"] += 0 if model else math.log(len(texts))
+        language["word_costs"][0] = math.inf
+    pieces = spelling.pieces
+    pauses = [label for label, piece in enumerate(pieces, 1) if not piece.text and _is_pause(piece)]
+    joins = np.array(_joins(spelling, texts.values()), np.int32)
+    parts = {
+        **topology_parts(units, len(pieces), pauses),
+        **language,
+        **sequence_parts("texts", [piece.text for piece in pieces]),
+        **sequence_parts("spellings", [text.encode() for text in texts.values()]),
+        "joins": joins,
+        "character_cost": _character_cost(joins) if model else 0.0,
+    }
+    return SearchGraph("spelling", parts, words, model.ngrams if model else None, spelling)
+
+
+def _character_cost(joins: Ints) -> float:
+    """Where nothing parts the words, a cheap unknown one would swallow its known neighbours."""
+    is_unparted = 2 * np.count_nonzero(joins == BEGINS | CONTINUES) > len(joins)
+    return _CHARACTER_COST + (math.log(len(joins)) if is_unparted else 0)
+
+
+def _is_pause(piece: Piece) -> bool:
+    return piece.role != Role.STARTS  # a lone mark of SentencePiece's is a token like the others
+
+
+def _joins(spelling: Spelling, known: Iterable[str]) -> list[int]:
+    """Where the tokens do not show the ends of words, the known words may tell them."""
+    singles = {piece.text.decode(errors="replace") for piece in spelling.pieces}
+    known = list(known)
+    parts_words = spelling.tokens.parts_words
+    may_join = bool(known) if parts_words else not singles.issuperset(known)
+
+    def joins_of(token: Symbol, piece: Piece) -> int:
+        if not piece.text and piece.role == Role.ENDS:
+            return BEGINS
+        if may_join and piece.text and isinstance(token, str):
+            if parts_words and piece.role == Role.CONTINUES and is_unspaced(token[0]):
+                return BEGINS | CONTINUES
+            if not parts_words and len(token) == 1:
+                return BEGINS | CONTINUES
+        return _JOINS[piece.role]
+
+    return list(map(joins_of, spelling.phones, spelling.pieces))

@@ -1,4 +1,0 @@
-import pytest
-
-pytest.importorskip("kaldifst")
-pytest.importorskip("kaldi_decoder")
