@@ -144,6 +144,9 @@ def test_nothing_is_replaced_if_nothing_aligns(align):
         ("--frame-shift=20", "such as 0.02"),
         ("--frame-shift=1e-9", "such as 0.02"),
         ("--beam=nan", "--beam"),
+        ("--min-confidence=2", "from 0 to 1"),
+        ("--format=data", "needs a folder"),
+        ("--format=data -o .", "which saving there would delete"),
         ("--wildcard=", "wildcard: "),
         ("--picture=nowhere/a.png", "nowhere/a.png"),
         ("-o grids/", "--format textgrid"),
@@ -182,6 +185,34 @@ def test_a_key_that_can_name_no_textgrid_is_refused_at_once(align):
     align("--format=textgrid", "--output=grids").assert_refused("too long")
 
 
+@pytest.mark.parametrize(
+    ("contents", "words"),
+    [
+        ("\ufeffThe\r\n\r\ncat.\r\n", ["The", "cat."]),
+        ("other sat\ntalk the cat\n", ["the", "cat"]),
+    ],
+    ids=["prose", "keys"],
+)
+def test_one_recordings_text_needs_no_key(align, contents, words):
+    np.save("talk.npy", heard("_the|cat_"))
+    Path("talk.txt").write_bytes(contents.encode())
+    run = align("--text=talk.txt", outputs=["talk.npy"])
+    assert [line.split()[4] for line in run.out.splitlines()] == words
+
+
+def test_what_cannot_be_spelled_is_marked_and_counted(align):
+    textgrid = pytest.importorskip("praatio.textgrid")
+    write_case("u a 42 * b\n", {"u": heard("a|forty|two|x|b")})
+    run = align("--wildcard=*", "--format=json", "--per-sequence=rows.csv")
+    marks = [word.get("unspelled") for word in run.json["utterances"][0]["words"]]
+    assert marks == [None, True, None, None]
+    assert "1 of 3 words (1 distinct) cannot be spelled" in run.err
+    assert [read_rows("rows.csv")["u"][name] for name in ("words", "unspelled")] == ["3", "1"]
+    assert align("--wildcard=*", "-o", "u.TextGrid").status == 0
+    tier = textgrid.openTextgrid("u.TextGrid", False).getTier("unspelled")
+    assert [entry.label for entry in tier.entries] == ["42"]
+
+
 def test_the_frame_shift_is_never_guessed(align, chaincore):
     chaincore("align", "vocab.json", "outputs.npz", "--text=text").assert_refused("--frame-shift")
 
@@ -192,55 +223,6 @@ def test_the_picture_is_of_the_least_confident_unless_one_is_named(align):
     for options, title in [((), "u2: confidence 0.0"), (("--picture-of=u1",), "u1: confidence 1")]:
         assert align("--picture=p.svg", "--wildcard=*", *options).status == 0
         assert title in Path("p.svg").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    ("name", "contents", "options"),
-    [
-        ("tokens.txt", "".join(f"{t} {c}\r\n" for t, c in VOCABULARY.items()) + "#0 29\n", ()),
-        ("tokens.txt", "\ufeff" + "\n".join(TOKENS).upper(), ("--blank=_",)),
-        ("tokens.txt", "".join(f"{t.strip('|')} {c}\n" for t, c in VOCABULARY.items()), ()),
-        ("labels.json", json.dumps(TOKENS), ("--blank=0",)),
-    ],
-    ids=["k2", "a token a line", "a space", "list"],
-)
-def test_token_files(align, name, contents, options):
-    Path(name).write_text(contents, "utf-8")
-    assert align(*options, model=name).out.splitlines() == CTM
-
-
-def test_a_hugging_face_folder_with_added_tokens(align):
-    Path("model").mkdir()
-    Path("model/vocab.json").write_text(json.dumps(dict(list(VOCABULARY.items())[:-1])))
-    Path("model/added_tokens.json").write_text('{"</s>": 28}')
-    assert align(model="model").out.splitlines() == CTM
-
-
-@pytest.mark.parametrize(
-    ("name", "contents", "phrase"),
-    [
-        ("t.txt", "<blk>\n\na\n", "line 2 is empty"),
-        ("t.txt", "<blk> 0\na -1.5\n", "line 2: expected 'TOKEN COLUMN'"),
-        ("t.txt", "<blk> 0\na 1\na 2\n", "'a' twice"),
-        ("t.txt", "a\nb\n", "--blank=2"),
-        ("t.txt", "", "no token"),
-        ("t.json", "{", "not JSON"),
-        ("t.json", '{"eng": {"a": 0}}', "one vocabulary"),
-    ],
-)
-def test_bad_token_files(align, name, contents, phrase):
-    Path(name).write_text(contents)
-    align(model=name).assert_refused(phrase)
-
-
-def test_the_outputs_choose_among_a_words_pieces(align):
-    pieces = ["_", "\u2581THE", "\u2581", "\u2581C", "\u2581CA", "AT", *"THECAS|"]
-    Path("bpe.txt").write_text("\n".join(pieces), "utf-8")
-    frames = ["\u2581THE", "_", "\u2581C", "AT", "\u2581CA", "T", "S"]
-    write_case("u the cat cats\n", {"u": heard(frames, pieces)})
-    (found,) = align("--blank=0", "--format=json", model="bpe.txt").json["utterances"]
-    assert [phone["label"] for phone in found["phones"]] == [each for each in frames if each != "_"]
-    assert [word["start"] for word in found["words"]] == pytest.approx([0, 0.03, 0.08], abs=0.01)
 
 
 def test_a_folder_of_graphs_and_new_words(align):

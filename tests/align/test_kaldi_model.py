@@ -35,6 +35,17 @@ def test_the_phones_are_where_they_were_played(align):
         assert [phone["start"] for phone in utterance["phones"]] == pytest.approx(starts, abs=0.031)
 
 
+def test_an_audio_file_and_its_prose(align):
+    Path("go.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
+    align("go.wav").assert_refused("--text", "go.txt")
+    Path("go.txt").write_text("go \u201cLEFT,\u201d\n2nd!\n", "utf-8")  # its first word is the key
+    plain = align("tones/data", "--format=json").json["utterances"][0]["words"]
+    words = align("go.wav", "--format=json").json["utterances"][0]["words"]
+    assert [word["label"] for word in words] == ["go", "\u201cLEFT,\u201d", "2nd!"]
+    for edge in "start", "end":
+        assert [w[edge] for w in words] == pytest.approx([w[edge] for w in plain], abs=0.031)
+
+
 def test_the_rows_lead_to_the_wrong_word(align):
     assert align("tones/unchecked", "--per-sequence=rows.csv").status == 0
     rows = csv.DictReader(Path("rows.csv").read_text().splitlines())

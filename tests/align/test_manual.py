@@ -18,9 +18,11 @@ PAGE = ROOT / "docs" / "alignment.md"
 
 def test_the_commands_do_what_the_page_shows(chaincore):
     exec("".join(code for _, code in blocks(PAGE, "python")), {"print": lambda *_: None})
-    commands = [text.replace("\\\n", "") for _, text in blocks(PAGE, "sh") if "tokens.txt" in text]
-    plain, with_files = (chaincore(*shlex.split(command)[1:]) for command in commands)
-    assert plain.out.splitlines() == re.findall(r"(?m)^    (utt\d 1 .*)", PAGE.read_text("utf-8"))
-    assert with_files.status == 0
-    assert Path("worst.png").read_bytes().startswith(b"\x89PNG")
-    assert Path("report.tsv").read_text().split("\t")[5] == "worst_confidence"
+    (command,) = (text for _, text in blocks(PAGE, "sh") if "tokens.txt" in text)
+    run = chaincore(*shlex.split(command)[1:])
+    assert run.out.splitlines() == re.findall(r"(?m)^    (utt\d 1 .*)", PAGE.read_text("utf-8"))
+    assert (
+        chaincore(*shlex.split(command)[1:], "--picture=a.png", "--per-sequence=rows").status == 0
+    )
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("rows").read_text().split("\t")[5] == "worst_confidence"  # the page's $6

@@ -55,6 +55,26 @@ def test_blanks_and_boundaries_lie_outside_the_words(letters):
     assert spans(found.phones)[:4] == [("a", 2, 4), ("l", 4, 5), ("l", 6, 7), ("|", 8, 10)]
 
 
+@pytest.mark.parametrize(
+    ("frames", "start"), [("_the|cat|||_", 5), ("|_|the|_|_|cat|_|_", 11), ("_the|cat____", 5)]
+)
+@pytest.mark.parametrize("lexicon", [None, {"the": "t h e |", "cat": "c a t |"}])
+def test_a_boundary_may_stand_at_either_edge_and_repeat(frames, start, lexicon):
+    graphs = GraphCompiler.for_tokens(TOKENS, lexicon=lexicon)
+    (found,) = graphs.align(["the cat"], heard(frames)[None])
+    assert found.words[1][:3] == ("cat", start, start + 3)
+    assert min(word.confidence for word in found.words) > 0.99
+    assert found.logprob == pytest.approx(heard(frames).max(axis=1).sum())
+
+
+def test_a_column_that_the_text_does_not_use_may_be_impossible(letters):
+    outputs = heard("_a|xy|b_")
+    outputs[:, -1] = -np.inf
+    (found,) = letters.align(["a 1 b"], outputs[None], frame_shift=0.02)
+    assert spans(found.words) == [("a", 1, 2), ("1", 3, 5), ("b", 6, 7)]
+    assert np.isfinite(found.times).all()
+
+
 def test_the_blank_may_be_the_last_column():
     tokens = ["a", "b", " ", "_"]
     graphs = GraphCompiler.for_tokens(tokens, blank=3)
