@@ -16,6 +16,7 @@ from chaincore._lexicon import (
     WordCount,
     as_symbol,
     folding,
+    is_special,
     is_unspaced,
     split_words,
 )
@@ -107,7 +108,7 @@ class ProseReader:
         if self._lexicon is not None:
             entry = word if word in self._lexicon else self._entries.get(folding.key(text))
             return None if entry is None else self._entry(entry)
-        ways = self._speller.tokens.spellings(text)
+        ways = self._speller.tokens.spellings(text) if is_special(text) else []
         return Reading(word, ways) if ways else None
 
     def _word(self, word: Symbol) -> Reading | None:
@@ -140,8 +141,8 @@ class ProseReader:
         for plain in forms, list(map(folding.without_accents, forms)):
             cases = (case for form in plain for case in (form, *folding.other_cases(form)))
             if ways := _distinct(*map(tokens.spellings, cases)):
-                # Many vocabularies have digits that their models hardly ever say.
-                ways += _ANY_SPEECH if any(map(str.isdigit, word)) else []
+                # Many vocabularies have digits and signs that their models hardly ever say.
+                ways += _ANY_SPEECH if any(map(folding.is_read_out, word)) else []
                 return Reading(word, ways, is_parted=not any(map(is_unspaced, word)))
         return None
 

@@ -50,7 +50,7 @@ def word_times(
         is_pause = until - begins >= shortest_quiet and right - left >= _SHORTEST_GAP
         if is_pause or (quiet.size and place in (0, len(words))):
             end = min(begins + _DECAY, left + _LONGEST_TAIL, right)
-            start = min(max(until + _FORESIGHT, right - _LONGEST_ONSET), right - _LAG)
+            start = max(min(until + _FORESIGHT, right - _LAG), right - _LONGEST_ONSET, left)
         elif place in (0, len(words)):
             end = start = right if place else left
         else:

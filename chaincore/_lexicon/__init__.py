@@ -17,6 +17,7 @@ from chaincore._lexicon.tokens import (
     Role,
     TokenSet,
     is_silent,
+    is_special,
     usual_boundary,
 )
 from chaincore._lexicon.transcripts import (
@@ -63,6 +64,7 @@ __all__ = [
     "as_symbols",
     "folding",
     "is_silent",
+    "is_special",
     "is_unspaced",
     "map_utterances",
     "probability_of",

@@ -41,6 +41,11 @@ def is_punctuation(character: str) -> bool:
     return (category[0] == "P" or category == "Cf") and character not in _SPOKEN_SIGNS
 
 
+def is_read_out(character: str) -> bool:
+    """Whether it is a digit or a sign, which stands for a word."""
+    return unicodedata.category(straightened(character))[0] in "NS" or character in _SPOKEN_SIGNS
+
+
 def straightened(word: str) -> str:
     """With the keyboard's apostrophe and hyphen."""
     return word.translate(_STRAIGHT)

@@ -78,7 +78,7 @@ class TokenSet:
             Piece(b"", Role.ENDS) if token == word_boundary else _piece(name, to_bytes, plain)
             for token, name in zip(tokens, names, strict=True)
         )
-        self._names, self._has_letters = names, bool(ordinary)
+        self._names = names
 
     @property
     def parts_words(self) -> bool:
@@ -104,8 +104,8 @@ class TokenSet:
 
     def spellings(self, word: str) -> list[Labels]:
         """The shortest few ways to spell exactly this word, if any. They hold no boundary token."""
-        if is_special(word) and word in self._by_name:
-            return [(self._by_name[word],)]
+        if is_special(word):
+            return [(self._by_name[word],)] if word in self._by_name else []
         text = "".join(map(str, self._characters.regroup(word))).encode(errors="replace")
         before, after = self._marks
         ways = self._cut(before + text + after) if text else []
@@ -151,9 +151,10 @@ class TokenSet:
         """By each piece's text, with a space on the side where it parts words."""
         labels: dict[bytes, int] = {}
         for label, (name, (text, role)) in enumerate(zip(self._names, self.pieces, strict=True), 1):
-            # A model with letters falls back on bytes only for the characters that it lacks, and
-            # one that lacks an ASCII character was trained on text without it.
-            is_unused = self._has_letters and text.isascii() and _BYTE.fullmatch(name)
+            # A model falls back on bytes only for the characters that it lacks in either case.
+            character = text.decode(errors="ignore")
+            is_known = not self._by_name.keys().isdisjoint((character, character.swapcase()))
+            is_unused = character and is_known and _BYTE.fullmatch(name)
             if not is_special(name) and not is_unused and (text or role == Role.STARTS):
                 marked = b" " * (role == Role.STARTS) + text + b" " * (role == Role.ENDS)
                 labels.setdefault(marked, label)

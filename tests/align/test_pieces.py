@@ -70,7 +70,7 @@ def test_pieces_are_cut_in_pauses_and_hold_plain_words(cut, limit):
     [
         ("", "not in the text"),
         ("we talked 42 slowly", "cannot be spelled"),
-        ("we jump home slowly", "a doubted word"),
+        ("we wished home slowly", "a doubted word"),
     ],
 )
 def test_a_stretch_whose_text_is_wrong_is_left_out(cut, third, why):

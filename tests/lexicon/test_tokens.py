@@ -53,7 +53,8 @@ def test_a_word_is_brought_to_the_tokens_case(letters, written, said):
     assert said in ["".join(letters[label - 1] for label in way) for way in ways]
 
 
-def test_bytes_do_not_spell_what_the_training_text_cannot_have_had():
-    tokens = TokenSet(["▁", "a", *(f"<0x{byte:02X}>" for byte in range(256))], None)
-    assert tokens.spellings("42") == tokens.spellings("A") == []
-    assert tokens.nearest_spellings("“A”") == [(1, 2)]
+def test_bytes_spell_only_what_no_other_token_does():
+    tokens = TokenSet([*(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a"], None)
+    assert tokens.spellings("a'") == [(257, 258, 0x27 + 1)]
+    assert tokens.spellings("A") == []
+    assert tokens.nearest_spellings("A") == [(257, 258)]
