@@ -4,15 +4,15 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chaincore._align.graph import NO_PHONE, DetourCosts, TranscriptGraph, transcript_graph
-from chaincore._align.mismatches import detour_costs, mended, mismatches_along
+from chaincore._align.mismatches import detour_costs, mended, mismatches_along, section_starts
 from chaincore._align.posteriors import PhonePosteriors
-from chaincore._align.prose import WILDCARD, ProseReader, Reading
 from chaincore._align.results import WordAlignment
 from chaincore._align.segments import segments_along
 from chaincore._align.times import word_times
@@ -20,6 +20,9 @@ from chaincore._align.wildcard import wildcard_scores
 from chaincore._arrays import Floats, Ints
 from chaincore._errors import ChainWarning
 from chaincore._lexicon import (
+    WILDCARD,
+    ProseReader,
+    Reading,
     Speller,
     Symbol,
     Transcript,
@@ -97,12 +100,16 @@ class Aligner:
         self, graph: TranscriptGraph, outputs: Floats
     ) -> tuple[TranscriptGraph, dict[int, str]]:
         """The graph of what was said in the (frames, pdfs) outputs, and the text that was not."""
-        lenient = self._graph_of(graph.words, detour_costs(outputs, self._units.blank))
-        (path,) = self._search([lenient], outputs[None], None)
-        if path.status != Status.OK:
-            return graph, {}
-        _, is_pause = self._posteriors.along(path.outputs, np.full_like(path.states, NO_PHONE))
-        mismatches = mismatches_along(lenient, path.states, ~is_pause)
+        (forced,) = self.align([graph], outputs[None])
+        costs, mismatches = detour_costs(outputs, self._units.blank), []
+        edges = [*section_starts(forced.words), (len(graph.words), len(outputs))]
+        for (first, start), (stop, end) in pairwise(edges):
+            lenient = self._graph_of(graph.words[first:stop], costs)
+            (path,) = self._search([lenient], outputs[None, start:end], None)
+            if path.status == Status.OK:
+                pauses = np.full_like(path.states, NO_PHONE)
+                _, is_pause = self._posteriors.along(path.outputs, pauses)
+                mismatches += mismatches_along(lenient, path.states, ~is_pause, first)
         words, unsaid = mended(graph.words, mismatches)
         return self._graph_of(words) if mismatches else graph, unsaid
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chaincore._align.prose import WILDCARD, ProseReader, Reading
 from chaincore._arrays import ARC_DTYPE, Ints
 from chaincore._fst import Fst
-from chaincore._lexicon import Labels, Units
+from chaincore._lexicon import WILDCARD, Labels, ProseReader, Reading, Units
 
 # Labels beside WILDCARD and the phones' own.
 NO_PHONE = 0  # the start state, and blanks

@@ -4,23 +4,31 @@ A forced alignment must place every word and explain every frame, so such a pass
 neighbours along. Here a path may instead leave the text in any gap, hear whatever is said as a
 wildcard does, and come back at the same gap or a later one. That costs about as much as a badly
 misheard word, so it pays only for longer mismatches.
+
+That search can rule out few states, so it runs on short sections, between places where the forced
+alignment is beyond doubt.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from chaincore._align.graph import DETOUR, DetourCosts, TranscriptGraph
-from chaincore._align.prose import Reading
+from chaincore._align.results import Segment
 from chaincore._align.wildcard import usual_lead
 from chaincore._arrays import Floats, Ints
+from chaincore._lexicon import Reading
 
 # In units of the best output's usual lead, which is what a plainly wrong frame of CTC loses. A
 # chain model's wrong frames lose less, since many of its pdfs sound alike.
 _CTC_COSTS, _CHAIN_COSTS = DetourCosts(3.0, 2.0), DetourCosts(2.0, 0.5)
 _FEWEST_SPOKEN_FRAMES = 2
+# A section ends amid this many words that all have half the confidence of the model's better ones.
+_SURE_WORDS, _BETTER_PERCENT = 10, 90
+_SECTION_WORDS = 100  # at least
 
 
 class Mismatch(NamedTuple):
@@ -36,12 +44,25 @@ def detour_costs(outputs: Floats, blank: int | None) -> DetourCosts:
     return DetourCosts(leaving * lead, skipping * lead)
 
 
+def section_starts(words: Sequence[Segment]) -> list[tuple[int, int]]:
+    """The (word, frame) at which each section begins, given a forced alignment."""
+    starts = [(0, 0)]
+    if len(words) > 2 * _SECTION_WORDS:
+        confidences = np.array([word.confidence for word in words])
+        is_sure = confidences > np.percentile(confidences, _BETTER_PERCENT) / 2
+        runs = sliding_window_view(is_sure, _SURE_WORDS).all(axis=1)
+        for place in (np.flatnonzero(runs) + _SURE_WORDS // 2).tolist():
+            if place - starts[-1][0] >= _SECTION_WORDS:
+                starts.append((place, words[place].start))
+    return starts
+
+
 def mismatches_along(
-    graph: TranscriptGraph, states: Ints, is_speech: NDArray[np.bool_]
+    graph: TranscriptGraph, states: Ints, is_speech: NDArray[np.bool_], first_word: int
 ) -> list[Mismatch]:
     """For a path's (frames,) states, and the frames on which the model hears no pause."""
     is_detour = graph.labels == DETOUR
-    gaps = np.cumsum(is_detour)[states] - 1  # each gap has one such state
+    gaps = np.cumsum(is_detour)[states] - 1 + first_word  # each gap has one such state
     edges = np.flatnonzero(np.diff(is_detour[states], prepend=False, append=False))
     found: list[Mismatch] = []
     for start, end in edges.reshape(-1, 2):

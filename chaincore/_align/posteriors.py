@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaincore._align.graph import NO_PHONE, pdfs_in_any_context
-from chaincore._align.prose import WILDCARD
 from chaincore._arrays import Floats, Ints
-from chaincore._lexicon import Units
+from chaincore._lexicon import WILDCARD, Units
 
 _BLOCK_SIZE = 1 << 18  # outputs that go through the softmax at once
 

@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 from chaincore._align.graph import NO_PHONE, NO_WORD, TranscriptGraph
 from chaincore._align.posteriors import PhonePosteriors
-from chaincore._align.prose import WILDCARD
 from chaincore._align.results import Segment
 from chaincore._arrays import Floats, Ints
-from chaincore._lexicon import Symbol
+from chaincore._lexicon import WILDCARD, Symbol
 
 _Frames = NDArray[np.intp]
 _Doubles = NDArray[np.float64]

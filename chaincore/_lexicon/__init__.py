@@ -1,11 +1,11 @@
 """How words are made of phones or tokens, and which of the network's outputs say those."""
 
-from chaincore._lexicon import folding
 from chaincore._lexicon.characters import is_unspaced
 from chaincore._lexicon.columns import ColumnFit
 from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore._lexicon.lexicon_file import read_lexicon
 from chaincore._lexicon.pronunciation import Pronunciation, probability_of
+from chaincore._lexicon.prose import WILDCARD, ProseReader, Reading
 from chaincore._lexicon.speller import Slot, Speller
 from chaincore._lexicon.symbols import SPACE, Symbol, as_symbol, as_symbols, symbol_order
 from chaincore._lexicon.token_spelling import Spelling, TokenSpeller
@@ -17,7 +17,6 @@ from chaincore._lexicon.tokens import (
     Role,
     TokenSet,
     is_silent,
-    is_special,
     usual_boundary,
 )
 from chaincore._lexicon.transcripts import (
@@ -34,6 +33,7 @@ from chaincore._lexicon.unknown_words import WordCount
 __all__ = [
     "BLANK_NAMES",
     "SPACE",
+    "WILDCARD",
     "WORD_START",
     "ChainUnits",
     "ColumnFit",
@@ -45,6 +45,8 @@ __all__ = [
     "Pdf",
     "Piece",
     "Pronunciation",
+    "ProseReader",
+    "Reading",
     "Role",
     "Slot",
     "Speller",
@@ -62,9 +64,7 @@ __all__ = [
     "as_lexicon",
     "as_symbol",
     "as_symbols",
-    "folding",
     "is_silent",
-    "is_special",
     "is_unspaced",
     "map_utterances",
     "probability_of",

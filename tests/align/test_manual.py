@@ -25,4 +25,7 @@ def test_the_commands_do_what_the_page_shows(chaincore):
         chaincore(*shlex.split(command)[1:], "--picture=a.png", "--per-sequence=rows").status == 0
     )
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
-    assert Path("rows").read_text().split("\t")[5] == "worst_confidence"  # the page's $6
+    assert all(
+        f"`{name}`" in PAGE.read_text("utf-8")
+        for name in Path("rows").read_text().splitlines()[0].split()
+    )

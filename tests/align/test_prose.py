@@ -1,5 +1,6 @@
 """Text aligns as it is written."""
 
+import numpy as np
 import pytest
 
 import chaincore as cc
@@ -74,6 +75,18 @@ def test_a_chinese_sentence_keeps_the_characters_that_are_known():
     (found,) = graphs.align(["你好\uff0c4世界。 你 好"], heard("你好四世界你好", tokens)[None])
     assert "".join(phone.label for phone in found.phones) == "你好世界你好"
     assert found.unspelled == (0,)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be spelled")
+def test_any_text_aligns_and_keeps_its_labels(graphs):
+    rng = np.random.default_rng(0)
+    signs = [*"aAt  '-.,[]<>(){}1%*|\u2019\u0301\u200d\u0130\u00df\u2581\u4f60\udc80", "cat", "(2)"]
+    for _ in range(300):
+        text = "".join(rng.choice(signs, 12))
+        (found,) = graphs.align([text], np.zeros((1, 80, len(TOKENS))), frame_shift=0.02)
+        items = iter(text.split())
+        assert all(word.label in items for word in found.words)  # in order
+        assert len(found.words) >= sum(any(map(str.isalnum, item)) for item in text.split())
 
 
 def test_text_that_is_mostly_unknown_gives_a_warning(graphs):

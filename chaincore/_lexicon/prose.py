@@ -1,4 +1,4 @@
-"""Reads a transcript as it is written: with capitals, punctuation, numerals and notes."""
+"""Reads a transcript for the aligner as it is written: with punctuation, numerals and notes."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,24 +6,17 @@ from functools import cached_property
 from itertools import chain, groupby, islice, product
 from typing import NamedTuple
 
-from chaincore._lexicon import (
-    SPACE,
-    Labels,
-    Speller,
-    Symbol,
-    Transcript,
-    Word,
-    WordCount,
-    as_symbol,
-    folding,
-    is_special,
-    is_unspaced,
-    split_words,
-)
+from chaincore._lexicon import folding
+from chaincore._lexicon.characters import is_unspaced
+from chaincore._lexicon.speller import Speller
+from chaincore._lexicon.symbols import SPACE, Symbol, as_symbol
+from chaincore._lexicon.tokens import Labels, is_special
+from chaincore._lexicon.transcripts import Transcript, Word, split_words
+from chaincore._lexicon.unknown_words import WordCount
 
 WILDCARD = -1  # a label beside the phones' own, which count from 1. It takes any speech
 
-_ANY_SPEECH = [(WILDCARD,)]
+_ANY_SPEECH: list[Labels] = [(WILDCARD,)]
 _MOST_WAYS = 8  # of saying a word of several parts
 _OPENS_NOTE, _CLOSES_NOTE = re.compile(r"\W*?[\[<{]"), re.compile(r"[\]>}]\W*$")
 _MOST_NOTE_WORDS = 8
