@@ -1,11 +1,11 @@
-"""Times the denominator on a GPU beside two baselines. bench/gpu.sh builds what this needs.
+"""Times on a GPU the denominator beside two baselines, CTC beside torch's, and each kernel alone.
 
-It fails if an answer is wrong, and never for speed.
+bench/gpu.sh builds what this needs. It fails if an answer is wrong, and never for speed.
 """
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +17,23 @@ from torch import Tensor
 import chaincore as cc
 from bench import synthetic
 from bench.gpu_baselines import KaldiScheme, SparseProducts
+from bench.gpu_kernels import ctc_traffic, denominator_traffic, kernel_rows, kernel_seconds
 from bench.machine import describe_machine
-from chaincore.torch import chain_loss
+from chaincore.torch import chain_loss, ctc_loss
 from chaincore.torch._handles import denominator_key, option_values
 
 LEAK = 0.1
 LONGEST_CHUNK = 150  # frames; longer sequences get the numerators of whole utterances
 SHAPES = ("128x50", "16x500", "8x800", "4x1500")
+CTC_SHAPES = ("16x400x120x501", "32x1500x300x32", "16x300x80x5001")
+CTC_COLUMNS = ("Batch x frames x tokens x columns", "ctc_loss, ms", "torch's", "Speed-up")
+KERNEL_COLUMNS = (
+    "Work, by graph and batch",
+    "Kernel, and its float type",
+    "ms",
+    "GB/s",
+    "Of a copy's",
+)
 COLUMNS = (
     "Graph",
     "Batch",
@@ -106,24 +116,85 @@ def measure(
     ]
 
 
-def print_row(cells: list[str]) -> None:
-    widths = (max(len(column), 9) for column in COLUMNS)
-    click.echo("| " + " | ".join(map(str.rjust, cells, widths)) + " |")
+def ctc_steps(shape: str, device: str = "cuda") -> list[Callable[[], tuple[Tensor, Tensor]]]:
+    """Our step from the ids to the gradient, and torch's. Ours is checked against float64."""
+    batch, frames, tokens, columns = map(int, shape.split("x"))
+    logits = torch.tensor(synthetic.random_outputs(frames, batch, columns), device=device)
+    ids = torch.tensor(
+        np.random.default_rng(0).integers(1, columns, (batch, tokens)), device=device
+    )
+    # Each gets its lengths where it is quickest to have them.
+    lengths = [frames] * batch, [tokens] * batch
+    on_device = [torch.tensor(values, device=device) for values in lengths]
+
+    def step(loss: Callable[..., Tensor], y: Tensor, *lengths: object) -> tuple[Tensor, Tensor]:
+        y = y.detach().requires_grad_()
+        value = loss(y, ids, *lengths, reduction="sum")
+        return value.detach(), torch.autograd.grad(value, y)[0]
+
+    y, theirs = logits.log_softmax(2), torch.nn.functional.ctc_loss
+    own_step = partial(step, ctc_loss, y, *on_device)
+    (loss, gradient), (expected, expected_gradient) = own_step(), step(theirs, y.double(), *lengths)
+    # torch's gradient also has the outputs' softmax, which a log_softmax would cancel.
+    errors = (loss / expected - 1).abs(), (gradient + y.exp() - expected_gradient).abs().max()
+    if not (errors[0] <= 1e-5 and errors[1] <= 1e-4):
+        raise click.ClickException(
+            f"ctc_loss disagrees with torch's: the loss by {errors[0]:.1e} of itself, "
+            f"the gradient by {errors[1]:.1e}"
+        )
+    return [own_step, partial(step, theirs, y, *lengths)]
+
+
+def measure_ctc(steps: Sequence[Callable[[], tuple[Tensor, Tensor]]], repeat: int) -> list[str]:
+    """The cells of one row, from the second on."""
+    own, theirs = (median_ms(step, repeat) for step in steps)
+    return [f"{own:.2f}", f"{theirs:.2f}", f"{theirs / own:.1f}x"]
+
+
+def copy_bandwidth(repeat: int) -> float:
+    """The bytes a second that a plain copy reads and writes."""
+    source = torch.empty(1 << 28, dtype=torch.uint8, device="cuda")
+    return 2e3 * len(source) / median_ms(partial(torch.empty_like(source).copy_, source), repeat)
+
+
+def start_table(columns: Sequence[str]) -> Callable[[Sequence[str]], None]:
+    """Prints the heading, and returns a function that prints a row."""
+
+    def print_row(cells: Sequence[str]) -> None:
+        widths = (max(len(column), 9) for column in columns)
+        click.echo("| " + " | ".join(map(str.rjust, cells, widths)) + " |")
+
+    click.echo()
+    print_row(columns)
+    print_row(["--:"] * len(columns))
+    return print_row
 
 
 @click.command(help=__doc__)
 @click.argument("graphs", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--kaldi-scheme", required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--shape", "shapes", multiple=True, default=SHAPES, help="BATCHxFRAMES")
+@click.option(
+    "--ctc-shape",
+    "ctc_shapes",
+    multiple=True,
+    default=CTC_SHAPES,
+    help="BATCHxFRAMESxTOKENSxCOLUMNS",
+)
 @click.option("--repeat", default=7)
 def main(
-    graphs: tuple[Path, ...], kaldi_scheme: Path, shapes: tuple[str, ...], repeat: int
+    graphs: tuple[Path, ...],
+    kaldi_scheme: Path,
+    shapes: tuple[str, ...],
+    ctc_shapes: tuple[str, ...],
+    repeat: int,
 ) -> None:
     if not torch.cuda.is_available():
         raise click.ClickException("torch sees no GPU")
-    click.echo(f"{torch.cuda.get_device_name()}; torch {torch.__version__}; {describe_machine()}\n")
-    print_row(list(COLUMNS))
-    print_row(["--:"] * len(COLUMNS))
+    click.echo(f"{torch.cuda.get_device_name()}; torch {torch.__version__}; {describe_machine()}")
+    kernels = {}  # by work: each kernel's seconds, and its bytes
+
+    print_row = start_table(COLUMNS)
     for path in graphs or [None]:
         fst = cc.Fst.read(path) if path else synthetic.ngram_denominator()
         den = cc.DenominatorGraph(fst)
@@ -135,6 +206,29 @@ def main(
             batch, frames = map(int, shape.split("x"))
             name = path.name.split(".")[0] if path else "synthetic"
             print_row([name, shape, *measure(den, baselines, (batch, frames), repeat)])
+            if shape in shapes[:2]:
+                y = torch.tensor(
+                    synthetic.random_outputs(batch, frames, den.num_pdfs), device="cuda"
+                )
+                kernels[f"{name} {shape}"] = (
+                    kernel_seconds(partial(ours, den, y), repeat),
+                    denominator_traffic(batch * frames, den.num_pdfs, fst.num_states),
+                )
+
+    print_row = start_table(CTC_COLUMNS)
+    for shape in ctc_shapes:
+        batch, frames, tokens, columns = map(int, shape.split("x"))
+        steps = ctc_steps(shape)
+        print_row([shape, *measure_ctc(steps, repeat)])
+        kernels[f"CTC {shape}"] = (
+            kernel_seconds(steps[0], repeat),
+            ctc_traffic(batch * frames, columns, tokens),
+        )
+
+    print_row, bandwidth = start_table(KERNEL_COLUMNS), copy_bandwidth(repeat)
+    for work, (seconds, traffic) in kernels.items():
+        for cells in kernel_rows(seconds, traffic, bandwidth):
+            print_row([work, *cells])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 # Usage: bench/gpu.sh [DEN_FST...]
 #
 # Everything that only a GPU can settle: builds in place, tests, runs compute-sanitizer, and times
-# the denominator beside two baselines. It needs no network; docs/cuda.md lists what it does need.
+# the losses and their kernels. It needs no network; docs/cuda.md lists what it does need.
 # Each step has a time limit, and a log in build/gpu that is shown if the step fails.
 set -uo pipefail
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "chaincore/objective.h"
+#include "chaincore/tokens.h"
 
 namespace chaincore::cuda {
 
@@ -78,15 +79,19 @@ ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
 std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
                                                         const NnetOutput& nnet_output,
                                                         std::span<const int32_t> lengths,
-                                                        double leaky_hmm_coefficient,
-                                                        const DerivView& posteriors,
-                                                        const Execution& execution);
-std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
-                                                        const NnetOutput& nnet_output,
-                                                        std::span<const int32_t> lengths,
                                                         const DenominatorOptions& options,
                                                         const DerivView& posteriors,
                                                         const Execution& execution);
+// The same with the clamp, given only the leak.
+inline std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
+                                                               const NnetOutput& nnet_output,
+                                                               std::span<const int32_t> lengths,
+                                                               double leak,
+                                                               const DerivView& posteriors,
+                                                               const Execution& execution) {
+  return denominator_forward_backward(denominator, nnet_output, lengths, DenominatorOptions{leak},
+                                      posteriors, execution);
+}
 
 std::vector<SequenceScore> numerator_forward_backward(const SupervisionView& supervision,
                                                       const NnetOutput& nnet_output,
@@ -104,6 +109,14 @@ struct DeviceOutput {
   FloatType type = FloatType::kFloat32;
   int64_t batch = 0, frames = 0, pdfs = 0;
   int64_t batch_stride = 0, frame_stride = 0, pdf_stride = 1;
+};
+
+// The same for an array that is written. Its pdfs are contiguous.
+struct DeviceGradient {
+  void* data = nullptr;
+  FloatType type = FloatType::kFloat32;
+  int64_t batch = 0, frames = 0, pdfs = 0;
+  int64_t batch_stride = 0, frame_stride = 0;
 };
 
 struct StreamExecution {
@@ -128,18 +141,33 @@ void enqueue_chain_objf_and_deriv(const ChainOptions& options, const DeviceDenom
 void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
                                           const DeviceOutput& nnet_output,
                                           std::span<const int32_t> lengths,
-                                          double leaky_hmm_coefficient, const DerivView& posteriors,
-                                          SequenceScore* scores, const StreamExecution& execution);
-void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
-                                          const DeviceOutput& nnet_output,
-                                          std::span<const int32_t> lengths,
                                           const DenominatorOptions& options,
                                           const DerivView& posteriors, SequenceScore* scores,
                                           const StreamExecution& execution);
+inline void enqueue_denominator_forward_backward(const DeviceDenominator& denominator,
+                                                 const DeviceOutput& nnet_output,
+                                                 std::span<const int32_t> lengths, double leak,
+                                                 const DerivView& posteriors, SequenceScore* scores,
+                                                 const StreamExecution& execution) {
+  enqueue_denominator_forward_backward(denominator, nnet_output, lengths, DenominatorOptions{leak},
+                                       posteriors, scores, execution);
+}
 
 void enqueue_numerator_forward_backward(const SupervisionView& supervision,
                                         const DeviceOutput& nnet_output,
                                         const DerivView& posteriors, SequenceScore* scores,
                                         const StreamExecution& execution);
+
+// The calls of tokens.h, with the targets in the GPU's memory too. Since the host never sees them,
+// a token, a count or a length that is out of range gives its sequence Status::kInvalidGraph.
+// `sequences` is [batch].
+void enqueue_score_tokens(const TokenTargets& targets, const DeviceDenominator* denominator,
+                          const DeviceOutput& nnet_output, const TokenPosteriors& num_posteriors,
+                          const DerivView& den_posteriors, SequenceObjective* sequences,
+                          const StreamExecution& execution);
+
+void enqueue_token_gradient(const TokenPosteriors& num_posteriors,
+                            const BatchView<const float>& den_posteriors, const float* scales,
+                            const DeviceGradient& gradient, const StreamExecution& execution);
 
 }  // namespace chaincore::cuda

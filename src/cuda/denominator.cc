@@ -1,7 +1,9 @@
 #include "cuda/denominator.h"
 
 #include <numeric>
+#include <ranges>
 
+#include "cuda/kernels/exact_pass.h"
 #include "cuda/kernels/rows.h"
 #include "cuda/plan/scaled_pass.h"
 #include "graph/compiled_denominator.h"
@@ -9,33 +11,38 @@
 namespace chaincore::cuda {
 namespace {
 
-// The sequences for which a pass in T is worth running. That depends only on their lengths, so they
-// form one range of the sorted batch.
+// The longest sequence, up to `longest`, for which a pass in T is worth running; 0 if there is
+// none.
 template <class T>
-SortedSequences worth_trying(SortedSequences all, double leak, bool with_posteriors) {
-  const auto is_worth = [&](int32_t length) {
-    return may_be_trusted<T>(length, leak, with_posteriors);
+int32_t most_frames(int32_t longest, double leak, bool with_posteriors, const Extremes& extremes) {
+  const auto lengths = std::views::iota(0, longest);
+  const auto is_worth = [&](int32_t before) {
+    return may_be_trusted<T>(before + 1, leak, with_posteriors, extremes.roundings);
   };
-  const auto first = std::ranges::find_if(all.lengths, is_worth);
-  const auto end = std::find_if_not(first, all.lengths.end(), is_worth);
-  return {all.indexes + (first - all.lengths.begin()), {first, end}};
+  return static_cast<int32_t>(std::ranges::partition_point(lengths, is_worth) - lengths.begin());
+}
+
+// The sequences that may have from 1 to `most` frames. They form one range of the sorted batch.
+SortedSequences with_at_most(int32_t most, SortedSequences all, bool are_upper_bounds) {
+  if (are_upper_bounds) {
+    for (int32_t& length : all.lengths) length = std::min(length, most);
+  }
+  std::erase(all.lengths, 0);
+  all.indexes += std::erase_if(all.lengths, [&](int32_t length) { return length > most; });
+  return all;
 }
 
 }  // namespace
 
 DeviceDenominator::DeviceDenominator(const DenominatorGraph& graph, const Device& device) {
   const CompiledDenominator& compiled = graph.compiled();
-  const size_t shared_bytes = device.state().shared_bytes;
-  const ScaledGraph<float> in_float32(compiled.grouped, compiled.num_pdfs, shared_bytes);
-  const ScaledGraph<double> in_float64(compiled.grouped, compiled.num_pdfs, shared_bytes);
-  const ExactGraphs exact(compiled.exact);
+  const ScaledGraph scaled(compiled.grouped, compiled.num_pdfs, device.state().shared_bytes);
+  const ExactDenominator exact(compiled);
   auto uploaded = std::make_shared<UploadedDenominator>(UploadedDenominator{graph, device.index()});
   const auto lay_out = [&](Arena& arena) {
-    uploaded->in_float32 = in_float32.put(arena);
-    uploaded->in_float64 = in_float64.put(arena);
+    uploaded->in_float32 = scaled.put<float>(arena);
+    uploaded->in_float64 = scaled.put<double>(arena);
     uploaded->exact = exact.put(arena);
-    uploaded->log_start = arena.put(compiled.log_start);
-    uploaded->log_init = arena.put(compiled.log_init);
   };
 
   const CurrentDevice current(device.index());
@@ -50,15 +57,15 @@ DeviceDenominator::DeviceDenominator(const DenominatorGraph& graph, const Device
 }
 
 void score_denominator(const UploadedDenominator& denominator, double leak, const Batch& batch,
-                       std::span<const int32_t> lengths, const DerivView& posteriors,
-                       SequenceScore* scores, int32_t* redone, const Queue& queue) {
-  const CompiledDenominator& compiled = denominator.graph.compiled();
-  std::vector<int64_t> order(lengths.size());
+                       KnownLengths lengths, const PosteriorOutput& out, SequenceScore* scores,
+                       int32_t* redone, const Queue& queue) {
+  const Extremes& extremes = denominator.graph.compiled().extremes;
+  const bool with_posteriors = out.view.data != nullptr;
+  std::vector<int64_t> order(lengths.values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t b) { return lengths[b]; });
-  std::vector<int32_t> longest_first;
-  for (const int64_t b : order) longest_first.push_back(lengths[b]);
-  SortedSequences all{nullptr, longest_first};
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t b) { return lengths.values[b]; });
+  SortedSequences all{};
+  for (const int64_t b : order) all.lengths.push_back(lengths.values[b]);
   queue.upload([&](Arena& arena) { all.indexes = arena.put(order); });
   int32_t* pending = queue.allocate<int32_t>(batch.y.batch);
 
@@ -66,36 +73,30 @@ void score_denominator(const UploadedDenominator& denominator, double leak, cons
     const ScaledJob<T> job{
         .batch = batch,
         .leak = static_cast<T>(leak),
-        .bounds = scaled_bounds<T>(compiled.extremes, {leak, batch.clamp_outputs}),
-        .posteriors = posteriors,
+        .bounds = scaled_bounds<T>(extremes, {leak, batch.clamp_outputs}),
+        .most_frames = most_frames<T>(batch.longest, leak, with_posteriors, extremes),
+        .out = out,
         .scores = scores,
         .pending = pending,
         .sums = nullptr,
         .end_masses = nullptr};
-    return ScaledPass<T>(graph, job, worth_trying<T>(all, leak, posteriors.data), budget, queue);
+    return ScaledPass<T>(graph, job, with_at_most(job.most_frames, all, lengths.are_upper_bounds),
+                         budget, queue);
   };
-  const ExactJob exact{.graphs = denominator.exact,
-                       .extent = {compiled.exact.num_states(), compiled.exact.num_arcs()},
-                       .batch = batch,
-                       .posteriors = posteriors,
-                       .scores = scores,
-                       .redo = {pending, denominator.log_start, denominator.log_init, leak}};
+  const ExactDenominatorJob exact{batch, denominator.exact, leak, pending, out, scores};
 
   // The host never learns which sequences a pass leaves pending, so all three passes are launched.
   // They share one block of memory, and a pass that is seldom needed may enlarge it only a little.
-  const size_t whole_budget =
+  const size_t budget =
       queue.scratch_budget() - std::min(queue.scratch_budget(), survey_bytes(batch));
-  const auto little_more_than = [&](size_t bytes) {
-    constexpr size_t kSmallBudget = 64 << 20;
-    return std::min(whole_budget, std::max(bytes + bytes / 16, kSmallBudget));
-  };
-  const ScaledPass<float> in_float32 = plan(denominator.in_float32, whole_budget);
+  const ScaledPass<float> in_float32 = plan(denominator.in_float32, budget);
   size_t bytes = in_float32.scratch_bytes();
-  const bool needs_float64 = !may_be_trusted<float>(batch.longest, leak, posteriors.data);
+  const bool needs_float64 =
+      most_frames<float>(batch.longest, leak, with_posteriors, extremes) < batch.longest;
   const ScaledPass<double> in_float64 =
-      plan(denominator.in_float64, needs_float64 ? whole_budget : little_more_than(bytes));
+      plan(denominator.in_float64, needs_float64 ? budget : little_more_than(bytes, budget));
   bytes = std::max(bytes, in_float64.scratch_bytes());
-  const BlockPlan exact_plan = plan_exact_pass(exact, little_more_than(bytes));
+  const BlockPlan exact_plan = plan_exact_pass(exact, little_more_than(bytes, budget));
   auto* scratch = queue.allocate<std::byte>(std::max(bytes, exact_plan.bytes()));
 
   launch_mark_pending(batch, scores, pending, queue);

@@ -2,8 +2,10 @@
 
 #include <optional>
 
-#include "cuda/kernels/exact_pass.h"
+#include "cuda/layout/exact_denominator.h"
 #include "cuda/layout/scaled_graph.h"
+#include "cuda/plan/sequence.h"
+#include "cuda/runtime/queue.h"
 
 namespace chaincore::cuda {
 
@@ -15,14 +17,18 @@ struct UploadedDenominator {
 
   AnyScaledView<float> in_float32 = {};
   AnyScaledView<double> in_float64 = {};
-  const ExactView* exact = nullptr;
-  const double *log_start = nullptr, *log_init = nullptr;
+  ExactView exact = {};
 };
 
-// `posteriors` gets the valid frames of the sequences that are OK. `scores` and the optional
-// `redone` are [batch], and so is `lengths`, which is in host memory.
+// A batch's lengths, as far as the host knows them.
+struct KnownLengths {
+  std::span<const int32_t> values;  // [batch], in host memory
+  bool are_upper_bounds = false;
+};
+
+// `scores` and the optional `redone` are [batch].
 void score_denominator(const UploadedDenominator& denominator, double leak, const Batch& batch,
-                       std::span<const int32_t> lengths, const DerivView& posteriors,
-                       SequenceScore* scores, int32_t* redone, const Queue& queue);
+                       KnownLengths lengths, const PosteriorOutput& out, SequenceScore* scores,
+                       int32_t* redone, const Queue& queue);
 
 }  // namespace chaincore::cuda

@@ -40,17 +40,6 @@ ChainResult compute_chain_objf_and_deriv(const ChainOptions& options,
 std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
                                                         const NnetOutput& nnet_output,
                                                         std::span<const int32_t> lengths,
-                                                        double leaky_hmm_coefficient,
-                                                        const DerivView& posteriors,
-                                                        const Execution& execution) {
-  return denominator_forward_backward(denominator, nnet_output, lengths,
-                                      DenominatorOptions{leaky_hmm_coefficient}, posteriors,
-                                      execution);
-}
-
-std::vector<SequenceScore> denominator_forward_backward(const DeviceDenominator& denominator,
-                                                        const NnetOutput& nnet_output,
-                                                        std::span<const int32_t> lengths,
                                                         const DenominatorOptions& options,
                                                         const DerivView& posteriors,
                                                         const Execution& execution) {

@@ -11,11 +11,6 @@ using cuda::Device, cuda::DeviceDenominator;
 using OptionalArray = std::optional<py::array>;
 using OptionalCapsule = std::optional<py::capsule>;
 
-// chaincore/torch/_cuda.py reads these as rows of float64, with the status in the last one.
-static_assert(sizeof(SequenceScore) == 16 && offsetof(SequenceScore, status) == 8);
-static_assert(sizeof(SequenceObjective) == 48 && offsetof(SequenceObjective, like) == 16 &&
-              offsetof(SequenceObjective, status) == 40);
-
 // One call on a stream, with memory from a Python function. It keeps that memory until it is
 // dropped itself; from then on, the allocator must reuse it only in the stream's order.
 class StreamCall : public DeviceArrays {
@@ -76,11 +71,58 @@ void bind_host_arrays(py::module_& module) {
       });
 }
 
+TokenPosteriors as_token_posteriors(const StreamCall& call, int64_t batch, int64_t frames,
+                                    const py::capsule& pdfs, const py::capsule& values,
+                                    const py::capsule& lengths) {
+  const int64_t slots = call.width_of(pdfs);
+  return {slots, call.as_room_for<int32_t>(pdfs, batch * slots),
+          call.as_room_for<float>(values, batch * frames * slots),
+          call.as_room_for<int32_t>(lengths, batch)};
+}
+
+void score_tokens(StreamCall& call, const py::capsule& pdfs, const OptionalCapsule& loop_pdfs,
+                  const py::capsule& counts, const py::capsule& lengths, int32_t blank,
+                  const DeviceDenominator* denominator, const py::capsule& outputs,
+                  const OptionalCapsule& slot_pdfs, const OptionalCapsule& values,
+                  const OptionalCapsule& kept_lengths, const OptionalCapsule& den_posteriors,
+                  const py::capsule& sequences) {
+  const cuda::DeviceOutput y = call.as_nnet_output(outputs);
+  const int64_t width = call.width_of(pdfs);
+  const TokenTargets targets{
+      .batch = y.batch,
+      .width = width,
+      .pdfs = call.as_room_for<int64_t>(pdfs, y.batch * width),
+      .loop_pdfs = loop_pdfs ? call.as_room_for<int64_t>(*loop_pdfs, y.batch * width) : nullptr,
+      .counts = call.as_room_for<int64_t>(counts, y.batch),
+      .lengths = call.as_room_for<int64_t>(lengths, y.batch),
+      .blank = blank};
+  const TokenPosteriors posteriors = slot_pdfs
+                                         ? as_token_posteriors(call, y.batch, y.frames, *slot_pdfs,
+                                                               values.value(), kept_lengths.value())
+                                         : TokenPosteriors{};
+  without_gil(cuda::enqueue_score_tokens, targets, denominator, y, posteriors,
+              call.as_deriv(den_posteriors),
+              call.as_room_for<SequenceObjective>(sequences, y.batch), call.execution);
+}
+
+void write_token_gradient(StreamCall& call, const py::capsule& slot_pdfs, const py::capsule& values,
+                          const py::capsule& kept_lengths, const OptionalCapsule& den_posteriors,
+                          const py::capsule& scales, const py::capsule& gradient) {
+  const cuda::DeviceGradient out = call.as_gradient(gradient);
+  const DerivView dense = call.as_deriv(den_posteriors);
+  without_gil(cuda::enqueue_token_gradient,
+              as_token_posteriors(call, out.batch, out.frames, slot_pdfs, values, kept_lengths),
+              BatchView<const float>::contiguous(dense.data, dense.batch, dense.frames, dense.pdfs),
+              call.as_room_for<float>(scales, out.batch), out, call.execution);
+}
+
 void bind_device_arrays(py::module_& module, MemoryKind memory) {
   py::class_<StreamCall>(module, "StreamCall", py::module_local())
       .def(py::init([=](const Device& device, uintptr_t stream, const py::function& allocate) {
         return std::make_unique<StreamCall>(memory, device, stream, allocate);
       }))
+      .def("score_tokens", score_tokens)
+      .def("write_token_gradient", write_token_gradient)
       .def(
           "chain_objective",
           [](StreamCall& call, const ChainOptions& options, const DeviceDenominator& denominator,

@@ -87,6 +87,22 @@ struct DeviceArrays {
                                  deriv.shape[2]);
   }
 
+  cuda::DeviceGradient as_gradient(const pybind11::capsule& capsule) const {
+    const DlTensor& out = open(capsule);
+    if (out.ndim != 3 || (out.size() > 0 && out.shape[2] > 1 && out.stride(2) != 1)) {
+      fail("expected an array with 3 dimensions, of which the last is contiguous");
+    }
+    return {out.data(),   out.float_type(), out.shape[0], out.shape[1],
+            out.shape[2], out.stride(0),    out.stride(1)};
+  }
+
+  // The number of columns of a matrix.
+  int64_t width_of(const pybind11::capsule& capsule) const {
+    const DlTensor& matrix = open(capsule);
+    if (matrix.ndim != 2) fail("expected an array with 2 dimensions, not ", matrix.ndim);
+    return matrix.shape[1];
+  }
+
   // Views the array's bytes as elements of type T.
   template <class T>
   T* as_room_for(const pybind11::capsule& capsule, size_t count) const {

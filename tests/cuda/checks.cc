@@ -33,8 +33,9 @@ std::string device_error_of(Work work) {
   return "";
 }
 
-// More states than a block has threads, with strays and a row that takes several lanes.
-Fst random_graph(std::minstd_rand& random) {
+// More states than a block has threads, with strays and a row that takes several lanes. A
+// denominator also has two levels of junctions.
+Fst random_graph(std::minstd_rand& random, bool is_denominator) {
   std::vector<Arc> arcs;
   std::vector<FinalState> finals;
   const auto below = [&](int32_t end) { return static_cast<int32_t>(random() % end); };
@@ -44,6 +45,28 @@ Fst random_graph(std::minstd_rand& random) {
       arcs.push_back({state, dst, pdf + 1, 1.0f + below(20) / 10.0f});
     }
     if (state % 2 == 0) finals.push_back({state, 1.5f});
+    if (is_denominator) arcs.push_back({state, kStates + state % 40, 0, 2.0f});
+  }
+  for (int32_t junction = kStates; is_denominator && junction < kStates + 40; ++junction) {
+    arcs.push_back({junction, kStates + 40, 0, 1.0f});
+    arcs.push_back({junction, below(kStates), 1 + below(kPdfs), 1.0f});
+    arcs.push_back({kStates + 40, junction - kStates, 1 + junction - kStates, 3.0f});
+  }
+  return make_fst(std::move(arcs), finals, 0);
+}
+
+// Each frame has more states than a warp has threads.
+Fst random_lattice(std::minstd_rand& random, int32_t frames) {
+  constexpr int32_t kWidth = 50;
+  std::vector<Arc> arcs;
+  std::vector<FinalState> finals;
+  const auto below = [&](int32_t end) { return static_cast<int32_t>(random() % end); };
+  for (int32_t state = 0; state < frames * kWidth; ++state) {
+    for (int arc = 0; arc < 3; ++arc) {
+      const int32_t src = state < kWidth ? 0 : 1 + (state / kWidth - 1) * kWidth + below(kWidth);
+      arcs.push_back({src, 1 + state, 1 + below(kPdfs), 1.0f});
+    }
+    finals.push_back({1 + state, 0.5f});
   }
   return make_fst(std::move(arcs), finals, 0);
 }
@@ -63,11 +86,15 @@ struct Case {
 
   Case(double leak, Boundary boundary, const std::vector<int32_t>& lengths)
       : options{.l2_regularize = 0.01, .leaky_hmm_coefficient = leak, .boost = 0.3},
-        graph(random_graph(random), boundary),
+        graph(random_graph(random, true), boundary),
         batch(std::ssize(lengths)),
         frames(std::ranges::max(lengths)),
         outputs(batch * frames * kColumns) {
-    for (const int32_t length : lengths) supervision.add(random_graph(random), length, 0.5f);
+    for (const int32_t length : lengths) {
+      const bool is_lattice = length == 2;
+      supervision.add(is_lattice ? random_lattice(random, 3) : random_graph(random, false), length,
+                      0.5f);
+    }
     for (float& y : outputs) y = std::normal_distribution<float>(0, 2)(random);
   }
 
@@ -165,8 +192,65 @@ void exact_denominator() {
   agrees_with_cpu(emulator::kSmallDevice, 1e-200, Boundary::kUtterance, 1);
 }
 
+// The emulator's device memory is the host's.
+void tokens_agree_with_cpu(int index, int32_t blank, bool with_denominator) {
+  constexpr int64_t kWidth = 40;
+  Case test(0, Boundary::kUtterance, {with_denominator ? 4 : 42, 2, 3});
+  std::vector<int64_t> pdfs(3 * kWidth), loop_pdfs(pdfs), lengths{test.frames, 2, 3};
+  const std::vector<int64_t> counts{with_denominator ? 3 : 35, 0, 2};
+  for (size_t i = 0; i < pdfs.size(); ++i) loop_pdfs[i] = (pdfs[i] = 1 + i * 7 % (kPdfs - 1)) / 2;
+  const TokenTargets targets{
+      3, kWidth, pdfs.data(), loop_pdfs.data(), counts.data(), lengths.data(), blank};
+  const int64_t slots = targets.num_slots(kColumns);
+  std::vector<int32_t> slot_pdfs(3 * slots), scored(3);
+  std::vector<float> values(3 * test.frames * slots), dense(test.outputs), expected(dense),
+      got(dense);
+  const TokenPosteriors sparse{slots, slot_pdfs.data(), values.data(), scored.data()};
+  float* den_posteriors = with_denominator ? dense.data() : nullptr;
+  const float scales[] = {1, 2, 0.5f};
+  const chaincore::Execution on_cpu{.num_threads = 1, .interrupted = nullptr};
+  const auto cpu = score_tokens(targets, with_denominator ? &test.graph : nullptr,
+                                test.view<const float>(test.outputs.data()), sparse,
+                                test.view(den_posteriors), on_cpu);
+  write_token_gradient(sparse, test.view<const float>(den_posteriors), scales,
+                       test.view(expected.data()), on_cpu);
+  for (auto* stale : {&values, &dense}) std::ranges::fill(*stale, NAN);
+
+  const Device device(index);
+  const DeviceDenominator denominator(test.graph, device);
+  RoundTrip trip(test.view(test.outputs.data()), {device});
+  emulator::Stream stream{.device = index};
+  std::vector<std::vector<std::byte>> scratch;
+  const StreamExecution execution{device, &stream, [&](size_t bytes) {
+                                    return scratch.emplace_back(bytes, std::byte{0xff}).data();
+                                  }};
+  std::vector<SequenceObjective> sequences(3);
+  const size_t waits = emulator::counts().waits;
+  enqueue_score_tokens(targets, with_denominator ? &denominator : nullptr, trip.nnet_output(),
+                       sparse, test.view(den_posteriors), sequences.data(), execution);
+  enqueue_token_gradient(
+      sparse, test.view<const float>(den_posteriors), scales,
+      {got.data(), FloatType::kFloat32, 3, test.frames, kColumns, test.frames * kColumns, kColumns},
+      execution);
+  EXPECT(emulator::counts().waits == waits);
+  EXPECT(cudaStreamSynchronize(&stream) == cudaSuccess);
+  EXPECT(cpu[0].status == Status::kOk);
+  for (size_t b = 0; b < cpu.size(); ++b) {
+    EXPECT(sequences[b].status == cpu[b].status &&
+           std::abs(sequences[b].like - cpu[b].like) < 1e-4);
+  }
+  for (size_t i = 0; i < got.size(); ++i) EXPECT(std::abs(got[i] - expected[i]) < 1e-5);
+}
+
+void tokens() {
+  tokens_agree_with_cpu(emulator::kSmallDevice, 0, false);
+  tokens_agree_with_cpu(emulator::kSmallDevice, TokenTargets::kNoBlank, true);
+  tokens_agree_with_cpu(emulator::kBareDevice, 0, true);
+}
+
 void steps_never_wait() {
-  const Case brief(0.1, Boundary::kChunk, {1, 2}), longer(0.1, Boundary::kChunk, {9, 3, 1});
+  Case brief(0.1, Boundary::kChunk, {1, 2}), longer(0.1, Boundary::kChunk, {9, 3, 1});
+  brief.options.boost = longer.options.boost = 0;  // so that the numerator is on the side stream
   const Device device(emulator::kSmallDevice);
   const DeviceDenominator denominator(brief.graph, device);
   emulator::Stream stream{.device = device.index()};
@@ -235,7 +319,8 @@ void host_threads() {
 }
 
 void every_failure_is_reported() {
-  const Case test(0.1, Boundary::kChunk, {1});
+  Case test(0.1, Boundary::kChunk, {1});
+  test.options.boost = 0;
   const Device device(emulator::kSmallDevice);
   const DeviceDenominator denominator(test.graph, device);
   QueuedCall call(test, device);
@@ -271,6 +356,7 @@ const std::map<std::string, void (*)()> kChecks = {
     {"global_memory", global_memory},
     {"float64", float64},
     {"exact_denominator", exact_denominator},
+    {"tokens", tokens},
     {"steps_never_wait", steps_never_wait},
     {"follows_the_device", follows_the_device},
     {"the_profiler_scores_its_batch", the_profiler_scores_its_batch},

@@ -14,6 +14,11 @@ def device(request, monkeypatch):
     return gpus.attach(request.param, monkeypatch)
 
 
+@pytest.fixture
+def on_gpu(device, monkeypatch):
+    gpus.make_default(device, monkeypatch)
+
+
 @pytest.fixture(params=gpus.params_or_skip("emulated-large"))
 def torch_device(request, monkeypatch):
     """Where tensors reach the operators' CUDA kernels. For the emulator, that is the CPU."""

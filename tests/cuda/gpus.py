@@ -62,3 +62,22 @@ def make_default(device, monkeypatch):
 def on_emulator(test):
     skip = pytest.mark.skipif(not emulator(), reason="needs .ci/cuda's emulator")
     return pytest.mark.emulated(skip(test))
+
+
+def assert_never_waits(step, torch_device):
+    """Once it has run, `step()` must return while the GPU is still busy."""
+    import torch
+
+    step()
+    if torch_device == "cpu":
+        waits = emulator().count_waits()
+        assert waits > 0
+        step()
+        assert emulator().count_waits() == waits
+        return
+    for _ in range(2):  # the first round fills the caches of page-locked memory
+        torch.cuda.synchronize()
+        torch.cuda._sleep(1_000_000_000)
+        awake = torch.cuda.current_stream().record_event()
+        step()
+    assert not awake.query()

@@ -1,20 +1,14 @@
-"""What the common suite in tests/core leaves out: the sizes at which a GPU's code paths change."""
+"""What tests/core leaves out: the sizes at which the denominator takes another path."""
 
 import numpy as np
 import pytest
 
 import chaincore as cc
-from bench import synthetic
-from tests import graphs, reference
+from tests import graphs
 from tests.core import test_large_graphs as large
 from tests.cuda import gpus
-from tests.graphs import assert_keeps_promise, outputs, to_den, to_sup
+from tests.graphs import outputs, to_den
 from tests.outside import shared_path
-
-
-@pytest.fixture
-def on_gpu(device, monkeypatch):
-    gpus.make_default(device, monkeypatch)
 
 
 @pytest.mark.usefixtures("on_gpu")
@@ -52,16 +46,6 @@ def test_rounding_does_not_gather_over_many_frames(rng, frames, redone):
 
 
 @pytest.mark.usefixtures("on_gpu")
-@pytest.mark.parametrize("budget", [None, 1])
-def test_numerators_wider_than_a_block(rng, budget):
-    batch = [graphs.linear(rng.integers(1, 9, 300), loops=True), graphs.chain_like(rng, 400, 8)]
-    lengths, y = [350, 40], outputs(rng, 2, 350, 8)
-    result = cc.numerator_forward_backward(to_sup(batch, lengths), y, scratch_budget=budget)
-    for b, length in enumerate(lengths):
-        assert_keeps_promise(result, b, reference.numerator(batch[b], y[b, :length]), length)
-
-
-@pytest.mark.usefixtures("on_gpu")
 @pytest.mark.parametrize("budget", [None, 400_000])
 def test_two_sequences_in_a_block_have_the_bits_of_one(rng, budget):
     """A batch with more than half as many sequences as the card has multiprocessors pairs them."""
@@ -72,16 +56,6 @@ def test_two_sequences_in_a_block_have_the_bits_of_one(rng, budget):
         alone = cc.denominator_forward_backward(den, y[b : b + 1], lengths[b : b + 1])
         assert alone.posteriors.tobytes() == together.posteriors[b].tobytes()
         assert alone.logprob[0] == together.logprob[b]
-
-
-def test_a_lattice_needs_memory_only_for_the_states_alive(device, rng):
-    fst = synthetic.lattice_numerator(rng, 1000, 20)
-    arguments = cc.Supervision([fst]), outputs(rng, 1, 1000, 20)
-    with cc.Profile() as profile:
-        gpu = cc.numerator_forward_backward(*arguments, device=device)
-    assert profile.scratch_bytes < 100 * fst.num_arcs
-    cpu = cc.numerator_forward_backward(*arguments)
-    np.testing.assert_allclose(gpu.posteriors, cpu.posteriors, rtol=0, atol=1e-7)
 
 
 @pytest.mark.usefixtures("on_gpu")

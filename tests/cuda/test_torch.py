@@ -104,19 +104,7 @@ def test_the_kernels_match_their_declared_shapes(torch_device):
 def test_a_step_neither_waits_nor_allocates_by_itself(torch_device):
     case = training.make_case()
     tensors = leaves(case, torch_device)
-    step(case, *tensors)
-    if torch_device == "cpu":
-        waits = gpus.emulator().count_waits()
-        assert waits > 0
-        step(case, *tensors)
-        assert gpus.emulator().count_waits() == waits
-        return
-    for _ in range(2):  # the first round fills the caches of page-locked memory
-        torch.cuda.synchronize()
-        torch.cuda._sleep(1_000_000_000)
-        awake = torch.cuda.current_stream().record_event()
-        step(case, *tensors)
-    assert not awake.query()
+    gpus.assert_never_waits(lambda: step(case, *tensors), torch_device)
 
 
 @pytest.mark.gpu
@@ -149,6 +137,31 @@ def test_the_benchmark_and_its_baselines_agree_with_the_cpu(torch_device):
     assert len(gpu.measure(den, {"Kaldi's scheme": scheme}, (3, 12), 1, torch_device)) == 5
     with pytest.raises(click.ClickException, match="A wrong one disagrees with the CPU"):
         gpu.measure(den, {"A wrong one": lambda y: scheme(1.01 * y)}, (3, 12), 1, torch_device)
+
+
+def test_the_benchmark_of_ctc_agrees_with_torch(torch_device):
+    from bench import gpu
+
+    assert len(gpu.measure_ctc(gpu.ctc_steps("2x20x5x9", torch_device), 1)) == 3
+
+
+def test_the_benchmark_knows_the_kernels_by_their_names():
+    from bench import gpu_kernels
+
+    sources = "".join(path.read_text() for path in ROOT.glob("src/cuda/kernels/*.cu"))
+    traffic = gpu_kernels.denominator_traffic(10**6, 100, 25) | gpu_kernels.ctc_traffic(1, 1, 1)
+    assert all(f" {name.split('<')[0]}(const __grid_constant__" in sources for name in traffic)
+    symbol = "void chaincore::cuda::(anonymous namespace)::sweeps<{}, unsigned short, 1>(T)"
+    seconds = {
+        gpu_kernels.short_name(symbol.format("float")): 2e-3,
+        gpu_kernels.short_name(symbol.format("double")): 1e-6,
+        gpu_kernels.short_name("Memcpy HtoD"): 1e-5,
+    }
+    assert list(gpu_kernels.kernel_rows(seconds, traffic, 2e12)) == [
+        ["sweeps<float>", "2.000", "500", "25%"],
+        ["sweeps<double>", "0.001", "", ""],
+        ["others", "0.010", "", ""],
+    ]
 
 
 def test_the_sparse_baseline_equals_the_reference(rng):

@@ -20,7 +20,7 @@ __global__ void audit(const __grid_constant__ AuditArguments<T> arguments) {
   const int64_t index = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (index >= arguments.count) return;
   const int64_t b = arguments.sequences[index];
-  if (!job.pending[b]) return;
+  if (!job.takes(b)) return;
   const FrameSums<T>* sums = job.sums_of(b);
   const int32_t length = job.batch.lengths[b];
 
@@ -30,7 +30,7 @@ __global__ void audit(const __grid_constant__ AuditArguments<T> arguments) {
   forward.finish(sums[length].alpha, job.end_masses[b]);
 
   BackwardAudit<T> backward(forward);
-  const bool has_overlaps = job.posteriors.data != nullptr;
+  const bool has_overlaps = job.out.view.data != nullptr;
 #pragma unroll 8
   for (int32_t t = arguments.ran_backward ? length : 0; t > 0; --t) {
     const FrameSums<T> frame = sums[t];

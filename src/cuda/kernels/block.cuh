@@ -16,6 +16,8 @@ extern __shared__ __align__(16) std::byte shared_memory[];
 
 inline constexpr unsigned kWholeWarp = 0xffffffff;
 
+CHAINCORE_DEVICE int32_t lane() { return threadIdx.x % kWarpSize; }
+
 // Spreads begin to end - 1 over the threads. An index goes to the same thread each time.
 template <class Body>
 CHAINCORE_DEVICE void for_each(int32_t begin, int32_t end, Body body) {
@@ -66,16 +68,20 @@ CHAINCORE_DEVICE T warp_sum(T value, uint32_t lanes = kWarpSize) {
   return warp_reduce(value, lanes, [](T a, T b) { return a + b; });
 }
 
+template <class T>
+CHAINCORE_DEVICE T warp_max(T value) {
+  return warp_reduce(value, kWarpSize, [](T a, T b) { return fmax(a, b); });
+}
+
 // Every thread gets the result, and sees what the others wrote before the call.
 template <class T, class Combine>
 CHAINCORE_DEVICE T block_reduce(T value, T identity, Combine combine) {
   static_assert(sizeof(T) * kWarpSize <= kReductionBytes);
   T* by_warp = reinterpret_cast<T*>(shared_memory);
-  const unsigned lane = threadIdx.x % kWarpSize;
   value = warp_reduce(value, kWarpSize, combine);
-  if (lane == 0) by_warp[threadIdx.x / kWarpSize] = value;
+  if (lane() == 0) by_warp[threadIdx.x / kWarpSize] = value;
   __syncthreads();
-  value = lane < blockDim.x / kWarpSize ? by_warp[lane] : identity;
+  value = threadIdx.x % kWarpSize < blockDim.x / kWarpSize ? by_warp[lane()] : identity;
   __syncthreads();
   return warp_reduce(value, kWarpSize, combine);
 }

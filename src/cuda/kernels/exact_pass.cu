@@ -1,33 +1,61 @@
 // Going forward, only alpha is kept. Going backward, each state hands its occupancy to the arcs
-// that enter it, by their shares of its alpha, so nothing there can be out of range.
+// that enter it, by their shares of its alpha, so nothing there can be out of range. What is handed
+// on is counted in integers, which add up the same in any order.
 #include "cuda/kernels/exact_pass.h"
 
-#include <cfloat>
-
+#include "cuda/kernels/log_sum.cuh"
 #include "cuda/kernels/sequence.cuh"
 
 namespace chaincore::cuda {
 namespace {
 
-constexpr int32_t kNumeratorThreads = 128, kMostThreads = 512;
-// Stands in for kLogZero as a maximum, so that subtracting it gives no NaN.
-constexpr double kLowestLog = -DBL_MAX;
+// A probability, in units of 2^-62.
+using Units = unsigned long long;
 
-// Offsets into a block's scratch, in doubles. Arrays over states or arcs start with the first one
-// of the frame's window.
-struct ExactMemory {
-  int64_t leaked, occupancy, arc_posteriors, alphas, size;
+CHAINCORE_DEVICE void hand_to(Units* sum, double probability) {
+  const auto units = static_cast<Units>(probability * 0x1p62);
+  if (units > 0) atomicAdd(sum, units);
+}
+CHAINCORE_DEVICE double take_from(Units* sum) {
+  const double probability = 0x1p-62 * static_cast<double>(*sum);
+  *sum = 0;
+  return probability;
+}
 
-  ExactMemory(const ExactJob& job, Checkpoints store)
-      : leaked(0),
-        occupancy(leaked + job.extent.states),
-        arc_posteriors(occupancy + job.extent.states),
-        alphas(arc_posteriors + (job.posteriors.data ? job.extent.arcs : 0)),
-        size(alphas + store.num_slots(job.batch.longest) * std::max(job.extent.states, 1)) {}
+// What the two kinds of job have in common.
+struct ExactShape {
+  FrameExtent frame;
+  bool with_posteriors;
+  int32_t threads;
+
+  explicit ExactShape(const NumeratorJob& job)
+      : frame(job.extent.frame),
+        with_posteriors(job.with_posteriors),
+        threads(kExactNumeratorThreads) {}
+  explicit ExactShape(const ExactDenominatorJob& job)
+      : frame{job.graph.num_states, job.graph.num_pdfs, job.graph.num_arcs},
+        with_posteriors(job.out.view.data != nullptr),
+        threads(threads_for(frame.arcs, kMostExactThreads)) {}
 };
 
+// Offsets into a block's scratch, in words of 8 bytes. An array over states or slots starts with
+// the frame's first one.
+struct ExactMemory {
+  int64_t leaked, occupancy, by_state, by_slot, alphas, size;
+
+  ExactMemory(const ExactShape& shape, int32_t frames, Checkpoints store)
+      : leaked(0),
+        occupancy(leaked + shape.frame.states),
+        by_state(occupancy + shape.frame.states),
+        by_slot(by_state + shape.frame.states),
+        alphas(by_slot + shape.frame.slots),
+        size(alphas + store.num_slots(frames) * std::max(shape.frame.states, 1)) {}
+};
+
+template <class Job>
 struct Arguments {
-  ExactJob job;
+  Job job;
+  ExactShape shape;
   ExactMemory memory;
   Checkpoints store;
   double* scratch;
@@ -35,48 +63,34 @@ struct Arguments {
 
 CHAINCORE_DEVICE int32_t width(Window window) { return window.end - window.begin; }
 
-// A sum of exponentials: exp(largest) * sum.
-struct LogSum {
-  double largest = kLowestLog, sum = 0;
-
-  CHAINCORE_DEVICE void add(double term) {
-    const double ratio = exp(-fabs(term - largest));
-    sum = term > largest ? fma(sum, ratio, 1.0) : sum + ratio;
-    largest = fmax(largest, term);
-  }
-  CHAINCORE_DEVICE double logarithm() const { return largest + log(sum); }
-  CHAINCORE_DEVICE double share_of(double term) const {
-    return sum > 0 ? exp(term - largest) / sum : 0;
-  }
-};
-
-CHAINCORE_DEVICE LogSum block_log_sum(LogSum own) {
-  const double largest = block_max(own.largest);
-  return {largest, block_sum(own.sum * exp(own.largest - largest))};
+CHAINCORE_DEVICE const Numerator& graph_of(const NumeratorJob& job, int64_t b) {
+  return job.graphs[b];
+}
+CHAINCORE_DEVICE const ExactView& graph_of(const ExactDenominatorJob& job, int64_t) {
+  return job.graph;
 }
 
 // All threads of the block hold the same scalars, and so take the same branches.
-template <bool kIsDenominator>
+template <class Job>
 class ExactPass {
  public:
-  CHAINCORE_DEVICE ExactPass(const Arguments& arguments, int64_t b)
+  CHAINCORE_DEVICE ExactPass(const Arguments<Job>& arguments, int64_t b)
       : arguments_(arguments),
         job_(arguments.job),
-        graph_(job_.graphs[kIsDenominator ? 0 : b]),
+        graph_(graph_of(job_, b)),
         b_(b),
         length_(job_.batch.lengths[b]) {}
 
   CHAINCORE_DEVICE SequenceScore run() const {
-    if (!is_finite(job_.batch, b_)) return failed_score(Status::kNonFiniteInput);
-    if (graph_.has_epsilon) return failed_score(Status::kInvalidGraph);
-
-    for_each(0, width(window(0)),
-             [&](int32_t i) { alpha(0)[i] = kIsDenominator ? job_.redo.log_start[i] : 0; });
+    for_each(0, width(window(0)), [&](int32_t i) { alpha(0)[i] = log_start(i); });
     for (int32_t t = 0; t < length_; ++t) forward_frame(t);
     const double logprob = finish();
     if (!(logprob > kLogZero)) return failed_score(Status::kNoPath);
+    if (!arguments_.shape.with_posteriors) return {logprob};
 
-    for (int32_t t = length_ - 1; t >= 0 && job_.posteriors.data; --t) {
+    for_each(0, arguments_.shape.frame.states, [&](int32_t i) { by_state()[i] = 0; });
+    for_each(0, arguments_.shape.frame.slots, [&](int32_t slot) { by_slot()[slot] = 0; });
+    for (int32_t t = length_ - 1; t >= 0; --t) {
       for (int32_t again = arguments_.store.replay_from(t, length_); again < t; ++again) {
         forward_frame(again);
       }
@@ -86,91 +100,183 @@ class ExactPass {
   }
 
  private:
-  // A frame's alphas after the leak.
+  static constexpr bool kIsDenominator = std::is_same_v<Job, ExactDenominatorJob>;
+
+  // A frame's alphas after the leak, and its junctions'.
   struct Leaked {
     Window window;
-    const double* values;
+    double* values;
     LogSum total;  // before the leak; only if there is one
   };
 
-  CHAINCORE_DEVICE bool leaks() const { return kIsDenominator && job_.redo.leak > 0; }
+  // The states in which mass may rest after t frames.
   CHAINCORE_DEVICE Window window(int32_t t) const {
-    return kIsDenominator ? Window{0, graph_.num_states} : graph_.windows[t];
+    if constexpr (kIsDenominator) {
+      return {0, graph_.num_plain};
+    } else {
+      return graph_.states_at(t);
+    }
   }
-  CHAINCORE_DEVICE double* at(int64_t offset) const {
-    return arguments_.scratch + blockIdx.x * arguments_.memory.size + offset;
+  CHAINCORE_DEVICE double log_start(int32_t state) const {
+    if constexpr (kIsDenominator) {
+      return graph_.log_start[state];
+    } else {
+      return state == 0 ? 0 : kLogZero;
+    }
+  }
+  CHAINCORE_DEVICE double log_final(int32_t state) const {
+    if constexpr (kIsDenominator) {
+      return graph_.log_final[state];
+    } else {
+      return graph_.states[state].log_final;
+    }
+  }
+  CHAINCORE_DEVICE double output_at(int32_t t, int32_t slot) const {
+    if constexpr (kIsDenominator) {
+      const float y = read_one(OutputRow(job_.batch.y, b_, t), slot);
+      const double seen = boosted(job_.batch.boost, b_, t, slot, y);
+      return job_.batch.clamp_outputs ? clamp_output(seen) : seen;
+    } else {
+      return graph_.values_at(t)[slot];
+    }
+  }
+  CHAINCORE_DEVICE int32_t first_slot(int32_t t) const {
+    if constexpr (kIsDenominator) {
+      return 0;
+    } else {
+      return graph_.slots_at(t).begin;
+    }
+  }
+  CHAINCORE_DEVICE void store_posteriors(int32_t t) const {
+    const auto take = [&](int32_t slot) { return static_cast<float>(take_from(by_slot() + slot)); };
+    if constexpr (kIsDenominator) {
+      write_posteriors<1>(
+          job_.batch, job_.out, b_, t, graph_.num_pdfs, [](int32_t pdf) { return pdf; }, take);
+    } else {
+      const Window slots = graph_.slots_at(t);
+      for_each(0, width(slots), [&](int32_t i) { graph_.values_at(t)[slots.begin + i] = take(i); });
+    }
+  }
+
+  template <class T = double>
+  CHAINCORE_DEVICE T* at(int64_t offset) const {
+    return reinterpret_cast<T*>(arguments_.scratch + blockIdx.x * arguments_.memory.size + offset);
   }
   CHAINCORE_DEVICE double* alpha(int32_t t) const {
-    return at(arguments_.memory.alphas + arguments_.store.slot(t) * job_.extent.states);
+    return at(arguments_.memory.alphas + arguments_.store.slot(t) * arguments_.shape.frame.states);
   }
   CHAINCORE_DEVICE double* occupancy() const { return at(arguments_.memory.occupancy); }
+  CHAINCORE_DEVICE Units* by_state() const { return at<Units>(arguments_.memory.by_state); }
+  CHAINCORE_DEVICE Units* by_slot() const { return at<Units>(arguments_.memory.by_slot); }
 
-  CHAINCORE_DEVICE double log_leak_mass(const LogSum& total) const {
-    return log(job_.redo.leak) + total.logarithm();
+  CHAINCORE_DEVICE double log_leak_mass(const LogSum& total) const
+    requires kIsDenominator
+  {
+    return log(job_.leak) + total.logarithm();
   }
 
-  // Every thread can read the result.
-  CHAINCORE_DEVICE Leaked leak_forward(int32_t t) const {
-    const double* before = alpha(t);
-    Leaked leaked{window(t), before, {}};
-    if (leaks()) {
-      for_each(0, graph_.num_states, [&](int32_t i) { leaked.total.add(before[i]); });
-      leaked.total = block_log_sum(leaked.total);
-      const double log_mass = log_leak_mass(leaked.total);
-      double* after = at(arguments_.memory.leaked);
-      for_each(0, graph_.num_states, [&](int32_t i) {
-        LogSum sum{fmax(before[i], kLowestLog), before[i] > kLogZero ? 1.0 : 0.0};
-        sum.add(log_mass + job_.redo.log_init[i]);
-        after[i] = sum.logarithm();
-      });
-      leaked.values = after;
-    }
-    __syncthreads();
-    return leaked;
+  CHAINCORE_DEVICE void leak_forward(Leaked& leaked) const
+    requires kIsDenominator
+  {
+    if (job_.leak == 0) return;
+    const double* before = leaked.values;
+    for_each(0, graph_.num_plain, [&](int32_t i) { leaked.total.add(before[i]); });
+    leaked.total = block_log_sum(leaked.total);
+    const double log_mass = log_leak_mass(leaked.total);
+    leaked.values = at(arguments_.memory.leaked);
+    for_each(0, graph_.num_plain, [&](int32_t i) {
+      LogSum sum{fmax(before[i], kLowestLog), before[i] > kLogZero ? 1.0 : 0.0};
+      sum.add(log_mass + graph_.log_init[i]);
+      leaked.values[i] = sum.logarithm();
+    });
   }
 
   // From the occupancies of leaked[t] to those of alpha[t].
-  CHAINCORE_DEVICE void leak_backward(int32_t t, const Leaked& leaked) const {
-    if (!leaks()) return;
+  CHAINCORE_DEVICE void leak_backward(int32_t t, const Leaked& leaked) const
+    requires kIsDenominator
+  {
+    if (job_.leak == 0) return;
     const double log_mass = log_leak_mass(leaked.total);
     double from_leak = 0;
-    for_each(0, graph_.num_states, [&](int32_t i) {
-      const double share =
-          exp(log_mass + job_.redo.log_init[i] - fmax(leaked.values[i], kLowestLog));
+    for_each(0, graph_.num_plain, [&](int32_t i) {
+      const double share = exp(log_mass + graph_.log_init[i] - fmax(leaked.values[i], kLowestLog));
       from_leak += occupancy()[i] * share;
       occupancy()[i] *= fmax(1 - share, 0.0);
     });
     from_leak = block_sum(from_leak);
-    for_each(0, graph_.num_states,
+    for_each(0, graph_.num_plain,
              [&](int32_t i) { occupancy()[i] += from_leak * leaked.total.share_of(alpha(t)[i]); });
   }
 
-  CHAINCORE_DEVICE float output_at(int32_t t, int32_t pdf) const {
-    if (!kIsDenominator) return read_one(OutputRow(job_.batch.y, b_, t), pdf);
-    const float y = read_one(BoostedRow(job_.batch, b_, t), pdf);
-    return job_.batch.clamp_outputs ? clamp_output(y) : y;
+  // Calls body(source, log-weight of the paths that come from there) for a junction's feeds.
+  template <class Body>
+  CHAINCORE_DEVICE void for_feeds_into(int32_t junction, const Leaked& from, Body body) const {
+    const int32_t* range = graph_.first_feed + (junction - graph_.num_plain);
+    for (int32_t k = range[0]; k < range[1]; ++k) {
+      const Junctions::Feed feed = graph_.feeds[k];
+      body(feed.src, from.values[feed.src] + feed.log_weight);
+    }
+  }
+
+  CHAINCORE_DEVICE LogSum sum_of_feeds(int32_t junction, const Leaked& from) const
+    requires kIsDenominator
+  {
+    LogSum sum;
+    for_feeds_into(junction, from, [&](int32_t, double term) { sum.add(term); });
+    return sum;
+  }
+
+  // Every thread can read the result.
+  CHAINCORE_DEVICE Leaked start_frame(int32_t t) const {
+    Leaked leaked{window(t), alpha(t), {}};
+    if constexpr (kIsDenominator) leak_forward(leaked);
+    __syncthreads();
+    if constexpr (kIsDenominator) {
+      for (int32_t level = 0; level < graph_.num_levels; ++level) {
+        for_each(graph_.first_of_level[level], graph_.first_of_level[level + 1],
+                 [&](int32_t j) { leaked.values[j] = sum_of_feeds(j, leaked).logarithm(); });
+        __syncthreads();
+      }
+    }
+    return leaked;
+  }
+
+  // Hands what the junctions were given on to the states that feed them.
+  CHAINCORE_DEVICE void junctions_backward(const Leaked& from) const
+    requires kIsDenominator
+  {
+    for (int32_t level = graph_.num_levels - 1; level >= 0; --level) {
+      for_each(graph_.first_of_level[level], graph_.first_of_level[level + 1], [&](int32_t j) {
+        const LogSum sum = sum_of_feeds(j, from);
+        const double occupied = take_from(by_state() + j);
+        for_feeds_into(j, from, [&](int32_t src, double term) {
+          hand_to(by_state() + src, occupied * sum.share_of(term));
+        });
+      });
+      __syncthreads();
+    }
   }
 
   // Calls body(arc, log-weight of the paths that end with it) for frame t's arcs into a state.
   template <class Body>
   CHAINCORE_DEVICE void for_arcs_into(int32_t state, int32_t t, const Leaked& from,
                                       Body body) const {
-    for (int32_t k = graph_.first_entering[state]; k < graph_.first_entering[state + 1]; ++k) {
-      const ExactArc arc = graph_.entering[k];
-      if (arc.src < from.window.begin || arc.src >= from.window.end) continue;
-      const double y = output_at(t, arc.pdf);
-      body(arc.arc, from.values[arc.src - from.window.begin] + (y + arc.log_weight));
+    const int32_t end = graph_.states[state + 1].first_entering;
+    for (int32_t k = graph_.states[state].first_entering; k < end; ++k) {
+      const ListedArc arc = graph_.entering[k];
+      const double y = output_at(t, arc.slot);
+      body(arc, from.values[arc.src - from.window.begin] + (y + arc.log_weight));
     }
   }
 
   CHAINCORE_DEVICE LogSum sum_into(int32_t state, int32_t t, const Leaked& from) const {
     LogSum sum;
-    for_arcs_into(state, t, from, [&](int32_t, double term) { sum.add(term); });
+    for_arcs_into(state, t, from, [&](const ListedArc&, double term) { sum.add(term); });
     return sum;
   }
 
   CHAINCORE_DEVICE void forward_frame(int32_t t) const {
-    const Leaked from = leak_forward(t);
+    const Leaked from = start_frame(t);
     const Window to = window(t + 1);
     double* next = alpha(t + 1);
     for_each(0, width(to),
@@ -179,91 +285,95 @@ class ExactPass {
 
   // Returns the log-probability, and sets the occupancies after the last frame.
   CHAINCORE_DEVICE double finish() const {
-    const Leaked last = leak_forward(length_);
+    const Leaked last = start_frame(length_);
     const auto ending = [&](int32_t i) {
-      return last.values[i] + graph_.log_final[last.window.begin + i];
+      return last.values[i] + log_final(last.window.begin + i);
     };
     LogSum total;
     for_each(0, width(last.window), [&](int32_t i) { total.add(ending(i)); });
     total = block_log_sum(total);
     for_each(0, width(last.window), [&](int32_t i) { occupancy()[i] = total.share_of(ending(i)); });
-    leak_backward(length_, last);
+    if constexpr (kIsDenominator) leak_backward(length_, last);
     return total.logarithm();
   }
 
-  // For each pdf, the thread that has its first arc in the frame adds up all its arcs' posteriors.
-  CHAINCORE_DEVICE void store_posteriors(float* row, int32_t first, int32_t end) const {
-    const double* by_arc = at(arguments_.memory.arc_posteriors);
-    for_each(first, end, [&](int32_t leader) {
-      const PdfLink link = graph_.links[leader];
-      if (link.previous >= first) return;
-      double sum = 0;
-      for (int32_t arc = leader; arc < end; arc = graph_.links[arc].next)
-        sum += by_arc[arc - first];
-      row[link.pdf] = static_cast<float>(sum);
-    });
-  }
-
   CHAINCORE_DEVICE void backward_frame(int32_t t) const {
-    const Leaked from = leak_forward(t);
+    const Leaked from = start_frame(t);
     const Window to = window(t + 1);
-    const int32_t* leaving = graph_.first_leaving + from.window.begin;
-    const int32_t first = leaving[0], end = leaving[width(from.window)];
-    double* by_arc = at(arguments_.memory.arc_posteriors);
+    const int32_t first = first_slot(t);
     for_each(0, width(to), [&](int32_t j) {
-      const LogSum sum = sum_into(to.begin + j, t, from);
       const double occupied = occupancy()[j];
-      for_arcs_into(to.begin + j, t, from, [&](int32_t arc, double term) {
-        by_arc[arc - first] = occupied * sum.share_of(term);
+      if (occupied == 0) return;
+      const LogSum sum = sum_into(to.begin + j, t, from);
+      for_arcs_into(to.begin + j, t, from, [&](const ListedArc& arc, double term) {
+        const double posterior = occupied * sum.share_of(term);
+        hand_to(by_state() + (arc.src - from.window.begin), posterior);
+        hand_to(by_slot() + (arc.slot - first), posterior);
       });
     });
-    float* row = row_of(job_.posteriors, b_, t);
-    for_each(0, static_cast<int32_t>(job_.posteriors.pdfs), [&](int32_t pdf) { row[pdf] = 0; });
     __syncthreads();
 
-    store_posteriors(row, first, end);
-    for_each(0, width(from.window), [&](int32_t i) {
-      double sum = 0;
-      for (int32_t arc = leaving[i]; arc < leaving[i + 1]; ++arc) sum += by_arc[arc - first];
-      occupancy()[i] = sum;
-    });
-    leak_backward(t, from);
+    store_posteriors(t);
+    if constexpr (kIsDenominator) junctions_backward(from);
+    for_each(0, width(from.window), [&](int32_t i) { occupancy()[i] = take_from(by_state() + i); });
+    if constexpr (kIsDenominator) leak_backward(t, from);
   }
 
-  const Arguments& arguments_;
-  const ExactJob& job_;
-  const ExactView& graph_;
+  const Arguments<Job>& arguments_;
+  const Job& job_;
+  const std::conditional_t<kIsDenominator, ExactView, Numerator>& graph_;
   const int64_t b_;
   const int32_t length_;
 };
 
-template <bool kIsDenominator>
-__global__ void __launch_bounds__(kMostThreads, 1) exact_pass(const __grid_constant__ Arguments a) {
-  for (int64_t b = blockIdx.x; b < a.job.batch.y.batch; b += gridDim.x) {
-    if (kIsDenominator && !a.job.redo.wanted[b]) continue;
-    const SequenceScore score = ExactPass<kIsDenominator>(a, b).run();
-    if (threadIdx.x == 0) a.job.scores[b] = score;
+CHAINCORE_DEVICE bool is_wanted(const NumeratorJob& job, int64_t b) { return !job.is_wide(b); }
+CHAINCORE_DEVICE bool is_wanted(const ExactDenominatorJob& job, int64_t b) {
+  return job.pending[b];
+}
+
+CHAINCORE_DEVICE SequenceScore score(const Arguments<NumeratorJob>& arguments, int64_t b) {
+  if (!arguments.job.is_finite(b)) return failed_score(Status::kNonFiniteInput);
+  if (arguments.job.graphs[b].method == Method::kNone) return failed_score(Status::kInvalidGraph);
+  return ExactPass(arguments, b).run();
+}
+CHAINCORE_DEVICE SequenceScore score(const Arguments<ExactDenominatorJob>& arguments, int64_t b) {
+  return ExactPass(arguments, b).run();
+}
+
+template <class Job>
+__global__ void __launch_bounds__(kMostExactThreads, 1)
+    exact_pass(const __grid_constant__ Arguments<Job> arguments) {
+  for (int64_t b = blockIdx.x; b < arguments.job.batch.y.batch; b += gridDim.x) {
+    if (!is_wanted(arguments.job, b)) continue;
+    const SequenceScore result = score(arguments, b);
+    if (threadIdx.x == 0) arguments.job.scores[b] = result;
   }
 }
 
 }  // namespace
 
-BlockPlan plan_exact_pass(const ExactJob& job, size_t budget) {
-  const PassShape shape{job.batch.y.batch, job.batch.longest, job.posteriors.data != nullptr};
-  return plan_blocks(shape, budget, [&](Checkpoints store) {
-    return ExactMemory(job, store).size * sizeof(double);
-  });
+template <class Job>
+BlockPlan plan_exact_pass(const Job& job, size_t budget) {
+  const ExactShape shape(job);
+  const int32_t frames = job.batch.longest;
+  return plan_blocks(
+      {job.batch.y.batch, frames, shape.with_posteriors}, budget,
+      [&](Checkpoints store) { return ExactMemory(shape, frames, store).size * sizeof(double); });
 }
 
-void launch_exact_pass(const ExactJob& job, const BlockPlan& plan, std::byte* scratch,
+template <class Job>
+void launch_exact_pass(const Job& job, const BlockPlan& plan, std::byte* scratch,
                        const Queue& queue) {
-  const Arguments arguments{job, {job, plan.store}, plan.store, reinterpret_cast<double*>(scratch)};
-  if (job.redo.wanted) {
-    const int32_t threads = threads_for(job.extent.arcs, kMostThreads);
-    queue.launch(exact_pass<true>, {plan.blocks, threads, kReductionBytes}, arguments);
-  } else {
-    queue.launch(exact_pass<false>, {plan.blocks, kNumeratorThreads, kReductionBytes}, arguments);
-  }
+  const ExactShape shape(job);
+  const ExactMemory memory(shape, job.batch.longest, plan.store);
+  queue.launch(exact_pass<Job>, {plan.blocks, shape.threads, kReductionBytes},
+               {job, shape, memory, plan.store, reinterpret_cast<double*>(scratch)});
 }
+
+template BlockPlan plan_exact_pass(const NumeratorJob&, size_t);
+template BlockPlan plan_exact_pass(const ExactDenominatorJob&, size_t);
+template void launch_exact_pass(const NumeratorJob&, const BlockPlan&, std::byte*, const Queue&);
+template void launch_exact_pass(const ExactDenominatorJob&, const BlockPlan&, std::byte*,
+                                const Queue&);
 
 }  // namespace chaincore::cuda

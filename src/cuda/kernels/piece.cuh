@@ -21,7 +21,7 @@ CHAINCORE_DEVICE Piece find_piece(const ScaledJob<T>& job, const Pieces& pieces,
   const int64_t b = pieces.sequences[piece / pieces.per_sequence];
   const int64_t begin = piece % pieces.per_sequence * pieces.frames, end = begin + pieces.frames;
   const int32_t length = job.batch.lengths[b];
-  if (index >= pieces.count || !job.pending[b] || begin >= length) return {b, 0, 0, length};
+  if (index >= pieces.count || !job.takes(b) || begin >= length) return {b, 0, 0, length};
   return {b, static_cast<int32_t>(begin), static_cast<int32_t>(end < length ? end : length),
           length};
 }

@@ -16,6 +16,9 @@ class FramePosteriors {
   CHAINCORE_DEVICE FramePosteriors(const PosteriorArguments<T, Index>& arguments, int64_t index,
                                    const Piece& piece, int32_t t)
       : graph_(arguments.graph),
+        job_(arguments.job),
+        b_(piece.b),
+        t_(t),
         sums_(arguments.job.sums_of(piece.b) + t),
         alpha_(kept_row(arguments.kept, arguments.pieces, index, Direction::kForward,
                         t - piece.begin, graph_.row_size())),
@@ -25,12 +28,10 @@ class FramePosteriors {
         terms_(at<Value>(arguments.memory.terms, arguments.memory, arguments.overflow)),
         by_pdf_(at<Value>(arguments.memory.sums, arguments.memory, arguments.overflow)),
         x_(at<Value>(arguments.memory.x, arguments.memory, arguments.overflow)),
-        y_(arguments.job.batch, piece.b, t),
-        emission_(arguments.job.batch, piece.b, t),
         leak_mass_(arguments.job.leak * sums_[0].alpha),
         alpha_scale_(power_of_two<T>(rescaling_exponent(sums_[0].alpha))) {}
 
-  CHAINCORE_DEVICE void write(float* row, int32_t columns) const {
+  CHAINCORE_DEVICE void write() const {
     load_emissions();
     __syncthreads();
     stray_terms();
@@ -39,12 +40,10 @@ class FramePosteriors {
     multiply(graph_.by_pdf, terms_, [&](int32_t slot, Value sum) { by_pdf_[slot] = sum; });
     __syncthreads();
     const T factor = 1 / overlap;
-    for_each_loaded<8>(
-        graph_.num_pdfs, [&](int32_t pdf) { return graph_.pdf_slots[pdf]; },
-        [&](int32_t pdf, Index slot) {
-          row[pdf] = fmaxf(static_cast<float>(factor * by_pdf_[slot].at[0]), 0);
-        });
-    for_each(graph_.num_pdfs, columns, [&](int32_t pdf) { row[pdf] = 0; });
+    write_posteriors<kPosteriorLoads>(
+        job_.batch, job_.out, b_, t_, graph_.num_pdfs,
+        [&](int32_t pdf) { return graph_.pdf_slots[pdf]; },
+        [&](Index slot) { return fmaxf(static_cast<float>(factor * by_pdf_[slot].at[0]), 0); });
   }
 
  private:
@@ -53,8 +52,8 @@ class FramePosteriors {
   CHAINCORE_DEVICE T x(int32_t pdf) const { return x_[pdf].at[0]; }
 
   CHAINCORE_DEVICE void load_emissions() const {
-    for_each_output<8>(y_, threadIdx.x, blockDim.x, graph_.num_pdfs,
-                       [&](int32_t pdf, float y) { x_[pdf] = {alpha_scale_ * emission_(y)}; });
+    for_each_emission<T, kPosteriorLoads>(job_.batch, b_, t_, graph_.num_pdfs,
+                                          [&](int32_t pdf, T x) { x_[pdf] = {alpha_scale_ * x}; });
   }
 
   CHAINCORE_DEVICE void stray_terms() const {
@@ -98,27 +97,26 @@ class FramePosteriors {
   }
 
   const ScaledView<T, Index>& graph_;
+  const ScaledJob<T>& job_;
+  const int64_t b_;
+  const int32_t t_;
   FrameSums<T>* const sums_;  // those of t, and then of t + 1
   const T *const alpha_, *const next_alpha_, *const whole_;
   Value *const terms_, *const by_pdf_, *const x_;
-  const BoostedRow y_;
-  const Emission<T> emission_;
   const T leak_mass_, alpha_scale_;
 };
 
 template <class T, class Index>
-__global__ void __launch_bounds__(kMostPosteriorThreads, (kIsLean<T, Index> ? 3 : 2))
+__global__ void __launch_bounds__(kMostPosteriorThreads, (kPosteriorBlocksAtOnce<T, Index>))
     posteriors(const __grid_constant__ PosteriorArguments<T, Index> arguments) {
   const Pieces& pieces = arguments.pieces;
-  const DerivView& out = arguments.job.posteriors;
   for (int64_t task = blockIdx.x; task < pieces.count * pieces.frames; task += gridDim.x) {
     const int64_t index = task / pieces.frames;
     const Piece piece = find_piece(arguments.job, pieces, index);
     const auto frames_in = static_cast<int32_t>(task % pieces.frames);
     if (frames_in >= piece.end - piece.begin) continue;
     const int32_t t = piece.begin + frames_in;
-    FramePosteriors(arguments, index, piece, t)
-        .write(row_of(out, piece.b, t), static_cast<int32_t>(out.pdfs));
+    FramePosteriors(arguments, index, piece, t).write();
   }
 }
 

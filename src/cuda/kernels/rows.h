@@ -1,8 +1,7 @@
 // The kernels that go through the outputs row by row, before and after the passes.
 #pragma once
 
-#include "cuda/plan/sequence.h"
-#include "cuda/runtime/queue.h"
+#include "cuda/plan/numerator_job.h"
 
 namespace chaincore::cuda {
 
@@ -16,22 +15,32 @@ size_t survey_bytes(const Batch& batch);
 void launch_mark_pending(const Batch& batch, SequenceScore* scores, int32_t* pending,
                          const Queue& queue);
 
-// Zeroes the padding, and the sequences that failed.
-void launch_clear_unscored(const Batch& batch, const SequenceScore* scores,
-                           const DerivView& posteriors, const Queue& queue);
-
-// From the two passes' results to the objective and its derivatives.
+// From the two passes' scores to each sequence's objective. Every array is [batch].
 struct CombineJob {
   ChainOptions options;
   Batch batch;
-  const float* weights;                            // [batch]
-  const SequenceScore *numerators, *denominators;  // [batch]
-  DerivView numerator_posteriors;                  // may be xent_deriv
-  DerivView deriv;                                 // optional; holds the denominator's posteriors
-  DerivView xent_deriv;                            // optional
-  SequenceObjective* sequences;                    // [batch]
+  const float* weights;  // if null, they are 1
+  const SequenceScore* numerators;
+  const SequenceScore* denominators;  // if null, they are 0
+  SequenceObjective* sequences;
+  int32_t* scored_frames = nullptr;  // optional: the length, or 0 for a sequence that failed
 };
 
 void launch_combine(const CombineJob& job, const Queue& queue);
+
+// Puts the numerators' sparse posteriors into dense arrays, and zeroes the padding and the
+// sequences that failed.
+struct FinishJob {
+  Batch batch;
+  // One of these two, [batch], says which sequences failed.
+  const SequenceScore* scores = nullptr;
+  const SequenceObjective* sequences = nullptr;
+  const Numerator* numerators = nullptr;  // optional
+  const float* weights = nullptr;         // if null, they are 1
+  DerivView added_to = {};                // optional; holds the denominator's part
+  DerivView alone = {};                   // optional; gets nothing else
+};
+
+void launch_finish_rows(const FinishJob& job, const Queue& queue);
 
 }  // namespace chaincore::cuda

@@ -7,9 +7,6 @@
 
 namespace chaincore::cuda {
 
-// How many loads a thread starts before it waits for the first.
-inline constexpr int kLoadsAtOnce = 6;
-
 // All threads hold the same scalars, and so take the same branches.
 // A lane whose piece has ended goes on with frame 0, and stores nothing.
 template <class T, class Index, int L, Direction kDirection>
@@ -39,7 +36,7 @@ struct Sweep {
 
   // A bundle, and the slot that holds the sum for each of its states.
   struct SlottedBundle : Bundle<T, Index> {
-    uint32_t slots[kBundleStates];
+    Index slots[kBundleStates];
   };
 
   CHAINCORE_DEVICE int32_t num_states() const { return graph.bundles.num_states(); }
@@ -112,10 +109,8 @@ struct Sweep {
     for (int l = 0; l < L; ++l) {
       const int64_t b = pieces[l].b;
       OutputRow(job.batch.y, b, frame(l, step + 1)).fetch_ahead(graph.num_pdfs);
-      const Emission<T> emission(job.batch, b, frame(l, step));
-      for_each_output<kLoadsAtOnce>(BoostedRow(job.batch, b, frame(l, step)), threadIdx.x,
-                                    blockDim.x, graph.num_pdfs,
-                                    [&](int32_t pdf, float y) { x[pdf].at[l] = emission(y); });
+      for_each_emission<T, kSweepLoads>(job.batch, b, frame(l, step), graph.num_pdfs,
+                                        [&](int32_t pdf, T emission) { x[pdf].at[l] = emission; });
     }
   }
 
@@ -132,7 +127,7 @@ struct Sweep {
                       [&](int member, int32_t j) { bundle.slots[member] = slots[j]; });
       return bundle;
     };
-    for_each_loaded<3>(graph.bundles.num_bundles(), load, body);
+    for_each_loaded<kBundleLoads>(graph.bundles.num_bundles(), load, body);
   }
 
   const SweepArguments<T, Index>& arguments;

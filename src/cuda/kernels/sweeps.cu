@@ -7,6 +7,9 @@
 //   whole[j] = next_beta[j] + leak * (init . next_beta)
 //   beta[i]  = sum_j w[i,j] * x[enter_pdf[j]] * whole[j]
 //            + loop_weight[i] * x[loop_pdf[i]] * whole[i] + strays
+//
+// A source i may be a junction, whose leaked[i] is a weighted sum of others (graph/junctions.h).
+// Going backward, its beta is handed back to them by the same weights.
 #include "cuda/kernels/sweeps.h"
 
 #include "cuda/kernels/streamed_product.cuh"
@@ -31,7 +34,7 @@ CHAINCORE_DEVICE Lanes<T, L> start_alpha(const Forward<T, Index, L>& sweep) {
     const T* from =
         sweep.resumes(l) ? sweep.checkpoint(l, sweep.time(l, 0)) : sweep.graph.start_weights;
     const T factor = sweep.resumes(l) ? 1 : kTotal;
-    for_each_loaded<kLoadsAtOnce>(
+    for_each_loaded<kSweepLoads>(
         sweep.num_states(), [&](int32_t i) { return factor * from[i]; },
         [&](int32_t i, T alpha) {
           sweep.gathered()[i].at[l] = alpha;
@@ -41,6 +44,23 @@ CHAINCORE_DEVICE Lanes<T, L> start_alpha(const Forward<T, Index, L>& sweep) {
     if (sweep.takes_notes() && sweep.steps(l) > 0) sweep.frame_sums(l, 0).alpha = kTotal;
   }
   return total;
+}
+
+// Computes the junctions, level by level, after the plain states in `gathered`.
+template <class T, class Index, int L>
+CHAINCORE_DEVICE void feed_junctions(const Forward<T, Index, L>& sweep, int32_t step) {
+  const JunctionsView<T, Index>& junctions = sweep.graph.junctions;
+  const auto kept = sweep.rows_after(step);
+  for (int32_t level = 0; level < junctions.num_levels; ++level) {
+    const FeedStage<T, Index> stage = junctions.forward[level];
+    multiply(stage.feeds, sweep.gathered(), [&](int32_t slot, Lanes<T, L> sum) {
+      const int32_t junction = stage.targets[slot];
+      if (junction < 0) return;
+      sweep.gathered()[junction] = sum;
+      if (junctions.are_kept) kept.store(junction, sum);
+    });
+    __syncthreads();
+  }
 }
 
 // Advances from alpha[t] to alpha[t + 1]. It takes the sum of the former, and returns that of the
@@ -55,17 +75,18 @@ CHAINCORE_DEVICE Lanes<T, L> forward_frame(const Forward<T, Index, L>& sweep, in
   const Values scale = sweep.rescaling(total), leak_mass = sweep.job.leak * total;
 
   sweep.load_emissions(step);
-  for_each_loaded<2 * kLoadsAtOnce>(
+  for_each_loaded<2 * kSweepLoads>(
       sweep.num_states(), [&](int32_t i) { return graph.init[i]; },
       [&](int32_t i, T init) { alpha[i] = multiply_add(init, leak_mass, alpha[i]); });
   __syncthreads();
   const Values* leaked = alpha;
 
-  if (graph.num_strays > 0) {
-    for_each_loaded<2>(
+  if (graph.num_columns() > sweep.num_states()) {
+    feed_junctions(sweep, step);
+    for_each_loaded<kStrayLoads>(
         graph.num_strays, [&](int32_t k) { return graph.strays[k]; },
         [&](int32_t k, Stray<Index> arc) {
-          sweep.gathered()[sweep.num_states() + k] = scale * x[arc.pdf] * leaked[arc.src];
+          sweep.gathered()[graph.num_sources() + k] = scale * x[arc.pdf] * leaked[arc.src];
         });
     __syncthreads();
   }
@@ -135,8 +156,8 @@ CHAINCORE_DEVICE void start_beta(const Backward<T, Index, L>& sweep) {
       const int32_t i = sweep.graph.leaving_states[slot];
       return i < 0 ? 0 : saved[i];
     };
-    for_each_loaded<kLoadsAtOnce>(sweep.graph.leaving.num_slots, beta_of,
-                                  [&](int32_t slot, T beta) { sweep.sums()[slot].at[l] = beta; });
+    for_each_loaded<kSweepLoads>(sweep.graph.leaving.num_slots, beta_of,
+                                 [&](int32_t slot, T beta) { sweep.sums()[slot].at[l] = beta; });
   }
 }
 
@@ -150,7 +171,7 @@ template <class T, class Index, int L>
 CHAINCORE_DEVICE BetaSums<T, L> add_up_beta(const Backward<T, Index, L>& sweep, int32_t step) {
   LongSum<Lanes<T, L>> own_dot;
   Lanes<T, L> own_sum{};
-  for_each_loaded<2 * kLoadsAtOnce>(
+  for_each_loaded<2 * kSweepLoads>(
       sweep.graph.leaving.num_slots, [&](int32_t slot) { return sweep.graph.leaving_init[slot]; },
       [&](int32_t slot, T init) {
         own_dot.add(init * sweep.sums()[slot]);
@@ -172,24 +193,43 @@ CHAINCORE_DEVICE BetaSums<T, L> add_up_beta(const Backward<T, Index, L>& sweep, 
   return result;
 }
 
+// Adds the junctions' betas to those of the states that feed them, and leaves their slots at 0.
+template <class T, class Index, int L>
+CHAINCORE_DEVICE void drain_junctions(const Backward<T, Index, L>& sweep) {
+  const JunctionsView<T, Index>& junctions = sweep.graph.junctions;
+  Lanes<T, L>* beta = sweep.sums();
+  __syncthreads();
+  for (int32_t level = junctions.num_levels - 1; level >= 0; --level) {
+    const FeedStage<T, Index> stage = junctions.backward[level];
+    multiply(stage.feeds, beta, [&](int32_t slot, Lanes<T, L> sum) {
+      const int32_t source = stage.targets[slot];
+      if (source >= 0) beta[source] = beta[source] + sum;
+    });
+    __syncthreads();
+  }
+  for_each(sweep.num_states(), sweep.graph.num_sources(),
+           [&](int32_t junction) { beta[sweep.graph.leaving_slots[junction]] = {}; });
+}
+
 // From beta[t + 1] to beta[t].
 template <class T, class Index, int L>
 CHAINCORE_DEVICE void backward_frame(const Backward<T, Index, L>& sweep, int32_t step) {
   using Values = Lanes<T, L>;
   const ScaledView<T, Index>& graph = sweep.graph;
-  Values *entering = sweep.gathered(), *strays = entering + sweep.num_states();
+  Values *entering = sweep.gathered(), *strays = entering + graph.num_sources();
   Values* beta = sweep.sums();
   const Values* x = sweep.x();
   const auto stray_at = [&](int32_t k) { return graph.strays[k]; };
 
   sweep.load_emissions(step);
   // The strays take their copy of beta now, before the bundles overwrite it.
-  for_each_loaded<2>(graph.num_strays, stray_at,
-                     [&](int32_t k, Stray<Index> arc) { strays[k] = beta[arc.dst_slot]; });
+  for_each_loaded<kStrayLoads>(graph.num_strays, stray_at, [&](int32_t k, Stray<Index> arc) {
+    strays[k] = beta[arc.dst_slot];
+  });
   const BetaSums<T, L> later = add_up_beta(sweep, step);
   const Values scale = sweep.rescaling(later.total);
 
-  for_each_loaded<2>(graph.num_strays, stray_at, [&](int32_t k, Stray<Index> arc) {
+  for_each_loaded<kStrayLoads>(graph.num_strays, stray_at, [&](int32_t k, Stray<Index> arc) {
     strays[k] = scale * x[arc.pdf] * (strays[k] + later.leak_beta);
   });
   const auto kept = sweep.rows_after(step);
@@ -207,6 +247,7 @@ CHAINCORE_DEVICE void backward_frame(const Backward<T, Index, L>& sweep, int32_t
   if (step + 1 == sweep.most_steps) return;
   multiply(graph.leaving, entering,
            [&](int32_t slot, Values sum) { beta[slot] = beta[slot] + sum; });
+  if (graph.junctions.count > 0) drain_junctions(sweep);
 }
 
 template <class T, class Index, int L>

@@ -8,10 +8,10 @@ namespace chaincore::cuda {
 
 enum class Directions { kForward, kBackward, kBoth };
 
-// With S states and K strays. Each array has a value for each of the block's lanes.
+// With S states, J junctions and K strays. Each array has a value for each of the block's lanes.
 struct SweepMemory : BlockMemory {
   int32_t lanes;
-  Place gathered;  // [S + K]: the vector that the frame's matrix multiplies
+  Place gathered;  // [S + J + K]: the vector that the frame's matrix multiplies
   Place sums;      // [slots]: the product
   Place x;         // [pdfs]: the frame's emissions, before they are rescaled
 
@@ -19,15 +19,11 @@ struct SweepMemory : BlockMemory {
   SweepMemory(const ScaledView<T, Index>& graph, int32_t lanes, size_t shared_limit)
       : BlockMemory(shared_limit), lanes(lanes) {
     const size_t size = lanes * sizeof(T);
-    gathered = place(size * (graph.bundles.num_states() + graph.num_strays));
+    gathered = place(size * graph.num_columns());
     sums = place(size * std::max(graph.entering.num_slots, graph.leaving.num_slots));
     x = place(size * graph.num_pdfs);
   }
 };
-
-// Two lanes halve the reads of the graph, which are the limit once all multiprocessors are busy.
-template <class T, class Index>
-inline constexpr int kMostLanes = kIsLean<T, Index> ? 2 : 1;
 
 template <class T, class Index>
 struct SweepArguments {

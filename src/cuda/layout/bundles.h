@@ -9,11 +9,10 @@
 #include <span>
 #include <vector>
 
+#include "cuda/tuning.h"
 #include "graph/grouped_graph.h"
 
 namespace chaincore::cuda {
-
-inline constexpr int kBundleStates = 4;
 
 // Larger bundles come first, and member m of bundle b is the state first[m] + b. So neighbouring
 // threads take neighbouring states. A state that strays enter has a bundle to itself, and these
@@ -34,6 +33,10 @@ struct Bundles {
   std::vector<int32_t> numbers;    // a state's number here, indexed by that in the GroupedGraph
   std::vector<int32_t> originals;  // the inverse of `numbers`
 
+  // A junction keeps its number.
+  int32_t number_of_source(int32_t src) const {
+    return src < shape.num_states() ? numbers[src] : src;
+  }
   // The GroupedGraph's number of one state of each bundle.
   std::span<const int32_t> leaders() const { return std::span(originals).subspan(shape.first[0]); }
 };

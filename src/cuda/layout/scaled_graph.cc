@@ -1,5 +1,7 @@
 #include "cuda/layout/scaled_graph.h"
 
+#include <algorithm>
+
 #include "cuda/plan/block_memory.h"
 #include "scaling/range.h"
 
@@ -8,30 +10,32 @@ namespace {
 
 using Entries = std::vector<StreamedMatrix::Entry>;
 
-template <class T>
+int32_t num_sources(const GroupedGraph& graph) {
+  return graph.num_states() + graph.num_junctions();
+}
+
 Entries entering_entries(const GroupedGraph& graph, const Bundles& bundles) {
   const std::vector<int32_t>& number = bundles.numbers;
   Entries entries;
   for (const auto& arc : graph.entering) {
-    entries.push_back({number[arc.dst], number[arc.src], as_weight<T>(arc.weight)});
+    entries.push_back({number[arc.dst], bundles.number_of_source(arc.src), arc.weight});
   }
   const int32_t first_strayed = graph.num_states() - bundles.shape.num_strayed();
-  for (int32_t column = graph.num_states(); const auto& arc : graph.strays) {
+  for (int32_t column = num_sources(graph); const auto& arc : graph.strays) {
     const int32_t row = graph.num_states() + number[arc.dst] - first_strayed;
-    entries.push_back({row, column++, as_weight<T>(arc.weight)});
+    entries.push_back({row, column++, arc.weight});
   }
   return entries;
 }
 
-template <class T>
 Entries leaving_entries(const GroupedGraph& graph, const Bundles& bundles) {
   const std::vector<int32_t>& number = bundles.numbers;
   Entries entries;
   for (const auto& arc : graph.entering) {
-    entries.push_back({number[arc.src], number[arc.dst], as_weight<T>(arc.weight)});
+    entries.push_back({bundles.number_of_source(arc.src), number[arc.dst], arc.weight});
   }
-  for (int32_t column = graph.num_states(); const auto& arc : graph.strays) {
-    entries.push_back({number[arc.src], column++, as_weight<T>(arc.weight)});
+  for (int32_t column = num_sources(graph); const auto& arc : graph.strays) {
+    entries.push_back({bundles.number_of_source(arc.src), column++, arc.weight});
   }
   return entries;
 }
@@ -51,22 +55,6 @@ Entries pdf_entries(const GroupedGraph& graph, const Bundles& bundles) {
   return entries;
 }
 
-// A matrix has fewer than kWarpSize slots beyond its rows.
-template <class T>
-bool can_be_compact(const GroupedGraph& graph, const BundleShape& shape, int32_t num_pdfs,
-                    size_t shared_bytes) {
-  const size_t columns = shape.num_states() + graph.strays.size();
-  const size_t slots = shape.num_states() + shape.num_strayed() + kWarpSize;
-  const size_t terms = size_t{2} * shape.num_bundles() + graph.strays.size();
-  BlockMemory memory(shared_bytes);
-  return memory.place(columns * sizeof(T)).is_shared && memory.place(slots * sizeof(T)).is_shared &&
-         std::max({columns, slots, terms, size_t{kWarpSize} + num_pdfs}) <= UINT16_MAX;
-}
-
-int64_t sweep_work(const GroupedGraph& graph, int32_t num_pdfs) {
-  return graph.num_states() + num_pdfs + std::ssize(graph.strays) + std::ssize(graph.entering) / 8;
-}
-
 template <class To, class Values, class ValueOf>
 const To* put_each(Arena& arena, const Values& values, ValueOf value_of) {
   std::vector<To> converted;
@@ -76,40 +64,104 @@ const To* put_each(Arena& arena, const Values& values, ValueOf value_of) {
 
 }  // namespace
 
-template <class T>
-ScaledGraph<T>::ScaledGraph(const GroupedGraph& grouped, int32_t num_pdfs, size_t shared_bytes)
+ScaledGraph::ScaledGraph(const GroupedGraph& grouped, int32_t num_pdfs, size_t shared_bytes)
     : grouped_(grouped),
       num_pdfs_(num_pdfs),
+      shared_bytes_(shared_bytes),
       bundles_(make_bundles(grouped)),
-      is_compact_(can_be_compact<T>(grouped, bundles_.shape, num_pdfs, shared_bytes)),
-      sweep_threads_(threads_for(
-          sweep_work(grouped, num_pdfs),
-          is_compact_ ? kMostSweepThreads<T, uint16_t> : kMostSweepThreads<T, uint32_t>)),
-      posterior_threads_(std::min(sweep_threads_, kMostPosteriorThreads)),
       entering_(grouped.num_states() + bundles_.shape.num_strayed(),
-                entering_entries<T>(grouped, bundles_), sweep_threads_ / kWarpSize),
-      leaving_(grouped.num_states(), leaving_entries<T>(grouped, bundles_),
-               sweep_threads_ / kWarpSize),
-      by_pdf_(num_pdfs, pdf_entries(grouped, bundles_), posterior_threads_ / kWarpSize) {}
+                entering_entries(grouped, bundles_), sweep_threads<float>() / kWarpSize),
+      leaving_(num_sources(grouped), leaving_entries(grouped, bundles_),
+               sweep_threads<float>() / kWarpSize),
+      by_pdf_(num_pdfs, pdf_entries(grouped, bundles_), posterior_threads() / kWarpSize) {
+  make_stages();
+}
 
+// A matrix has fewer than kWarpSize slots beyond its rows.
 template <class T>
-AnyScaledView<T> ScaledGraph<T>::put(Arena& arena) const {
-  if (is_compact_) return put_as<uint16_t>(arena);
-  return put_as<uint32_t>(arena);
+bool ScaledGraph::can_be_compact() const {
+  const BundleShape& shape = bundles_.shape;
+  const size_t columns = num_sources(grouped_) + grouped_.strays.size();
+  const size_t slots =
+      shape.num_states() + std::max(shape.num_strayed(), grouped_.num_junctions()) + kWarpSize;
+  const size_t terms = size_t{2} * shape.num_bundles() + grouped_.strays.size();
+  BlockMemory memory(shared_bytes_);
+  return memory.place(columns * sizeof(T)).is_shared && memory.place(slots * sizeof(T)).is_shared &&
+         std::max({columns, slots, terms, size_t{kWarpSize} + num_pdfs_}) <= UINT16_MAX;
 }
 
 template <class T>
-template <class Index>
-ScaledView<T, Index> ScaledGraph<T>::put_as(Arena& arena) const {
+int32_t ScaledGraph::sweep_threads() const {
+  const int64_t work = num_sources(grouped_) + num_pdfs_ + std::ssize(grouped_.strays) +
+                       std::ssize(grouped_.entering) / kStepEntries;
+  return threads_for(
+      work, can_be_compact<T>() ? kMostSweepThreads<T, uint16_t> : kMostSweepThreads<T, uint32_t>);
+}
+
+int32_t ScaledGraph::posterior_threads() const {
+  return std::min(sweep_threads<float>(), kMostPosteriorThreads);
+}
+
+// The rows of `feeds` are the columns that their sums are for.
+ScaledGraph::Stage ScaledGraph::make_stage(Entries feeds) const {
+  std::ranges::stable_sort(feeds, {}, &StreamedMatrix::Entry::row);
+  std::vector<int32_t> targets;
+  for (StreamedMatrix::Entry& feed : feeds) {
+    if (targets.empty() || targets.back() != feed.row) targets.push_back(feed.row);
+    feed.row = static_cast<int32_t>(targets.size()) - 1;
+  }
+  // Padding must not read a column that the stage writes.
+  Stage stage{{static_cast<int32_t>(targets.size()), feeds, sweep_threads<float>() / kWarpSize,
+               feeds.empty() ? 0 : feeds.front().column},
+              {}};
+  stage.targets.resize(stage.feeds.num_slots(), -1);
+  for (size_t row = 0; row < targets.size(); ++row) {
+    stage.targets[stage.feeds.slots()[row]] = targets[row];
+  }
+  return stage;
+}
+
+void ScaledGraph::make_stages() {
+  const std::vector<int32_t>& firsts = grouped_.first_of_level;
+  const auto level_of = [&](int32_t state) {  // -1 for a plain state
+    return std::ranges::upper_bound(firsts, state) - firsts.begin() - 1;
+  };
+  std::vector<Entries> forward(firsts.size() - 1), backward(firsts.size() - 1);
+  for (const auto& feed : grouped_.feeds) {
+    const int32_t src = bundles_.number_of_source(feed.src);
+    forward[level_of(feed.dst)].push_back({feed.dst, src, feed.weight});
+    backward[level_of(feed.src) + 1].push_back(
+        {leaving_.slots()[src], leaving_.slots()[feed.dst], feed.weight});
+  }
+  for (Entries& feeds : forward) forward_stages_.push_back(make_stage(std::move(feeds)));
+  for (Entries& feeds : backward) backward_stages_.push_back(make_stage(std::move(feeds)));
+}
+
+template <class T>
+AnyScaledView<T> ScaledGraph::put(Arena& arena) const {
+  if (can_be_compact<T>()) return put_as<T, uint16_t>(arena);
+  return put_as<T, uint32_t>(arena);
+}
+
+template <class T, class Index>
+ScaledView<T, Index> ScaledGraph::put_as(Arena& arena) const {
+  const int32_t warps = sweep_threads<T>() / kWarpSize;
   using State = GroupedGraph::State;
   const auto index = [](int32_t value) { return static_cast<Index>(value); };
   const auto state = [&](int32_t j) -> const State& {
     return grouped_.states[bundles_.originals[j]];
   };
   const auto put_weights = [&](double State::* member) {
-    return put_each<T>(arena, bundles_.originals,
-                       [&](int32_t j) { return as_weight<T>(grouped_.states[j].*member); });
+    std::vector<T> weights(num_sources(grouped_));
+    for (int32_t j = 0; j < grouped_.num_states(); ++j) weights[j] = as_weight<T>(state(j).*member);
+    return arena.put(weights);
   };
+  const auto put_stages = [&](const std::vector<Stage>& stages) {
+    return put_each<FeedStage<T, Index>>(arena, stages, [&](const Stage& stage) {
+      return FeedStage<T, Index>{stage.feeds.put<T, Index>(arena, warps), arena.put(stage.targets)};
+    });
+  };
+  const auto is_from_junction = [&](const auto& arc) { return arc.src >= grouped_.num_states(); };
   const auto as_bundle = [&](int32_t j) {
     const State& leader = grouped_.states[j];
     return Bundle<T, Index>{index(leader.enter_pdf), index(leader.loop_pdf),
@@ -117,18 +169,18 @@ ScaledView<T, Index> ScaledGraph<T>::put_as(Arena& arena) const {
   };
   const auto as_stray = [&](const GroupedGraph::WeightedArc& arc) {
     const int32_t dst = bundles_.numbers[arc.dst];
-    return Stray<Index>{index(bundles_.numbers[arc.src]), index(dst), index(arc.pdf),
+    return Stray<Index>{index(bundles_.number_of_source(arc.src)), index(dst), index(arc.pdf),
                         index(leaving_.slots()[dst])};
   };
   std::vector<int32_t> leaving_states(leaving_.num_slots(), -1);
-  for (int32_t j = 0; const int32_t slot : leaving_.slots()) leaving_states[slot] = j++;
+  for (int32_t j = 0; j < grouped_.num_states(); ++j) leaving_states[leaving_.slots()[j]] = j;
 
   return {
       .bundles = bundles_.shape,
       .num_strays = static_cast<int32_t>(grouped_.strays.size()),
       .num_pdfs = num_pdfs_,
-      .sweep_threads = sweep_threads_,
-      .posterior_threads = posterior_threads_,
+      .sweep_threads = sweep_threads<T>(),
+      .posterior_threads = posterior_threads(),
       .constants = put_each<Bundle<T, Index>>(arena, bundles_.leaders(), as_bundle),
       .init = put_weights(&State::init),
       .start_weights = put_weights(&State::start_weight),
@@ -137,8 +189,8 @@ ScaledView<T, Index> ScaledGraph<T>::put_as(Arena& arena) const {
       .strays = put_each<Stray<Index>>(arena, grouped_.strays, as_stray),
       .stray_weights = put_each<T>(arena, grouped_.strays,
                                    [](const auto& arc) { return as_weight<T>(arc.weight); }),
-      .entering = entering_.put<T, Index>(arena),
-      .leaving = leaving_.put<T, Index>(arena),
+      .entering = entering_.put<T, Index>(arena, warps),
+      .leaving = leaving_.put<T, Index>(arena, warps),
       .entering_slots = put_each<Index>(arena, entering_.slots(), index),
       .leaving_slots = put_each<Index>(arena, leaving_.slots(), index),
       .leaving_states = arena.put(leaving_states),
@@ -150,11 +202,16 @@ ScaledView<T, Index> ScaledGraph<T>::put_as(Arena& arena) const {
           [&](int32_t j) {
             return j < 0 ? 0 : power_of_two<double>(kTotalExponent) * state(j).final_weight;
           }),
-      .by_pdf = by_pdf_.put<T, Index>(arena),
+      .junctions = {.count = grouped_.num_junctions(),
+                    .num_levels = static_cast<int32_t>(forward_stages_.size()),
+                    .are_kept = std::ranges::any_of(grouped_.strays, is_from_junction),
+                    .forward = put_stages(forward_stages_),
+                    .backward = put_stages(backward_stages_)},
+      .by_pdf = by_pdf_.put<T, Index>(arena, posterior_threads() / kWarpSize),
       .pdf_slots = put_each<Index>(arena, by_pdf_.slots(), index)};
 }
 
-template class ScaledGraph<float>;
-template class ScaledGraph<double>;
+template AnyScaledView<float> ScaledGraph::put(Arena&) const;
+template AnyScaledView<double> ScaledGraph::put(Arena&) const;
 
 }  // namespace chaincore::cuda

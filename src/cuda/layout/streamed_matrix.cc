@@ -15,8 +15,6 @@ namespace {
 
 using Entry = StreamedMatrix::Entry;
 
-// The most entries of a row that one lane takes, unless the row already has a whole warp.
-constexpr int64_t kLongestShare = 32;
 constexpr int kHalfWarp = kWarpSize / 2;
 
 struct Slice {
@@ -110,8 +108,8 @@ class SliceOrder {
   }
 
   // What each lane reads next.
-  std::array<Entry, kWarpSize> take() {
-    taken_.fill({.row = -1, .column = 0, .weight = 0});
+  std::array<Entry, kWarpSize> take(const Entry& padding) {
+    taken_.fill(padding);
     busy_ = {};
     latest_column_.fill(-1);
     // The lane that chooses first has the pick of all banks, so a different one starts each time.
@@ -130,8 +128,6 @@ class SliceOrder {
   }
 
  private:
-  static constexpr size_t kMostCandidates = 64;
-
   // Lanes that read the same column do not conflict.
   bool is_repeat(const Entry& entry) const {
     return latest_column_[entry.column % kWarpSize] == entry.column;
@@ -170,40 +166,59 @@ class SliceOrder {
 }  // namespace
 
 StreamedMatrix::StreamedMatrix(int32_t num_rows, const std::vector<Entry>& entries,
-                               int32_t num_warps)
-    : slots_(num_rows) {
+                               int32_t num_warps, int32_t spare_column)
+    : padding_{.row = -1, .column = spare_column, .weight = 0}, slots_(num_rows) {
   const Buckets in_row(num_rows, entries.size(), [&](size_t e) { return entries[e].row; });
   const std::vector<int32_t> order = longest_first(num_rows, in_row);
 
   const auto add_slice = [&](const Slice& slice) {
+    const SliceStart start = slices_.back();
     std::vector<std::vector<Entry>> rows;
-    for (int32_t slot = num_slots_; const int32_t row : by_bank(slice.rows, num_slots_)) {
+    for (int32_t slot = start.slot; const int32_t row : by_bank(slice.rows, start.slot)) {
       slots_[row] = slot++;
       rows.emplace_back();
       for (const int32_t e : in_row[row]) rows.back().push_back(entries[e]);
     }
-    num_slots_ += kWarpSize / slice.lanes_per_row;
     SliceOrder entry_order(std::move(rows), slice);
     for (int64_t depth = 0; depth < slice.depth; ++depth) {
-      for (const Entry& entry : entry_order.take()) {
-        columns_.push_back(entry.column);
-        weights_.push_back(entry.weight);
-      }
+      std::ranges::copy(entry_order.take(padding_), std::back_inserter(entries_));
     }
-    const size_t last = columns_.size() / kWarpSize - 1;
-    marks_.resize(last / kStepEntries + 1);
-    const uint32_t mark = std::bit_width(static_cast<uint32_t>(slice.lanes_per_row));
-    marks_.back() |= mark << last % kStepEntries * kMarkBits;
+    slices_.push_back({start.depth + slice.depth, start.slot + kWarpSize / slice.lanes_per_row});
   };
 
   for (const auto& share : deal_to_warps(cut_into_slices(order, in_row), num_warps)) {
-    Stream& stream =
-        streams_.emplace_back(Stream{static_cast<int32_t>(marks_.size()), 0, num_slots_});
     for (const Slice& slice : share) add_slice(slice);
-    stream.end_step = static_cast<int32_t>(marks_.size());
-    columns_.resize(marks_.size() * kStepEntries * kWarpSize);
-    weights_.resize(columns_.size());
+    first_slices_.push_back(slices_.size() - 1);
   }
+}
+
+// For a block of another size than the slices were dealt for, they are cut into even runs.
+size_t StreamedMatrix::first_slice_of(int32_t warp, int32_t num_warps) const {
+  if (num_warps + size_t{1} == first_slices_.size()) return first_slices_[warp];
+  const int64_t depth = slices_.back().depth * warp / num_warps;
+  return std::ranges::lower_bound(slices_, depth, {}, &SliceStart::depth) - slices_.begin();
+}
+
+StreamedMatrix::Streams StreamedMatrix::make_streams(int32_t num_warps) const {
+  Streams streams;
+  for (int32_t warp = 0; warp < num_warps; ++warp) {
+    const size_t first = first_slice_of(warp, num_warps), end = first_slice_of(warp + 1, num_warps);
+    const int64_t first_depth = slices_[first].depth, end_depth = slices_[end].depth;
+    const auto first_step = static_cast<int32_t>(streams.marks.size());
+    streams.marks.resize(first_step + divide_up(end_depth - first_depth, kStepEntries));
+    streams.by_warp.push_back(
+        {first_step, static_cast<int32_t>(streams.marks.size()), slices_[first].slot});
+    for (size_t slice = first; slice < end; ++slice) {
+      const int64_t last = slices_[slice + 1].depth - 1 - first_depth;
+      const uint32_t lanes_per_row = kWarpSize / (slices_[slice + 1].slot - slices_[slice].slot);
+      const uint32_t mark = std::bit_width(lanes_per_row);
+      streams.marks[first_step + last / kStepEntries] |= mark << last % kStepEntries * kMarkBits;
+    }
+    streams.entries.insert(streams.entries.end(), entries_.begin() + first_depth * kWarpSize,
+                           entries_.begin() + end_depth * kWarpSize);
+    streams.entries.resize(streams.marks.size() * kStepEntries * kWarpSize, padding_);
+  }
+  return streams;
 }
 
 }  // namespace chaincore::cuda

@@ -10,11 +10,10 @@
 
 #include "cuda/runtime/arena.h"
 #include "cuda/tuning.h"
+#include "scaling/range.h"
 
 namespace chaincore::cuda {
 
-// A lane takes this many entries at a time.
-inline constexpr int kStepEntries = 8;
 // An entry's mark is 0, or at the end of a slice, 1 + log2(lanes a row).
 inline constexpr int kMarkBits = 32 / kStepEntries;
 
@@ -47,36 +46,58 @@ class StreamedMatrix {
     double weight;
   };
 
-  // Lays the matrix out for a block of `num_warps` warps.
-  StreamedMatrix(int32_t num_rows, const std::vector<Entry>& entries, int32_t num_warps);
+  // Orders the rows and entries for a block of `num_warps` warps. Padding reads `spare_column`.
+  StreamedMatrix(int32_t num_rows, const std::vector<Entry>& entries, int32_t num_warps,
+                 int32_t spare_column = 0);
 
-  int32_t num_slots() const { return num_slots_; }
+  int32_t num_slots() const { return slices_.back().slot; }
   const std::vector<int32_t>& slots() const { return slots_; }  // [rows]
 
+  // Any number of warps may read it, though the first number shares the work most evenly.
   template <class T, class Index>
-  StreamedView<T, Index> put(Arena& arena) const {
-    return {arena.put(streams_), arena.put(marks_), arena.put(in_chunks<Index>(columns_)),
-            arena.put(in_chunks<T>(weights_)), num_slots_};
+  StreamedView<T, Index> put(Arena& arena, int32_t num_warps) const {
+    const Streams streams = make_streams(num_warps);
+    const auto column = [](const Entry& entry) { return entry.column; };
+    const auto weight = [](const Entry& entry) {
+      return entry.weight < 0 ? entry.weight : as_weight<T>(entry.weight);
+    };
+    return {arena.put(streams.by_warp), arena.put(streams.marks),
+            arena.put(in_chunks<Index>(streams.entries, column)),
+            arena.put(in_chunks<T>(streams.entries, weight)), num_slots()};
   }
 
  private:
-  template <class To, class From>
-  static std::vector<Chunk<To>> in_chunks(const std::vector<From>& values) {
+  // Where a slice begins. One more marks the end of the last.
+  struct SliceStart {
+    int64_t depth;
+    int32_t slot;
+  };
+  struct Streams {
+    std::vector<Stream> by_warp;
+    std::vector<uint32_t> marks;
+    std::vector<Entry> entries;  // [steps][kStepEntries][lanes]
+  };
+
+  size_t first_slice_of(int32_t warp, int32_t num_warps) const;
+  Streams make_streams(int32_t num_warps) const;
+
+  template <class To, class Field>
+  static std::vector<Chunk<To>> in_chunks(const std::vector<Entry>& entries, Field field) {
     constexpr int kSize = Chunk<To>::kSize;
-    std::vector<Chunk<To>> chunks(values.size() / kSize);
-    for (size_t i = 0; i < values.size(); ++i) {
+    std::vector<Chunk<To>> chunks(entries.size() / kSize);
+    for (size_t i = 0; i < entries.size(); ++i) {
       const size_t depth = i / kWarpSize, lane = i % kWarpSize;
-      chunks[depth / kSize * kWarpSize + lane].at[depth % kSize] = static_cast<To>(values[i]);
+      chunks[depth / kSize * kWarpSize + lane].at[depth % kSize] =
+          static_cast<To>(field(entries[i]));
     }
     return chunks;
   }
 
-  std::vector<Stream> streams_;
-  std::vector<uint32_t> marks_;
-  std::vector<int32_t> columns_;  // [steps][kStepEntries][lanes]
-  std::vector<double> weights_;   // likewise
+  Entry padding_;
+  std::vector<Entry> entries_;  // [depth][lanes], slice after slice
+  std::vector<SliceStart> slices_{{0, 0}};
+  std::vector<size_t> first_slices_{0};  // [warps + 1]
   std::vector<int32_t> slots_;
-  int32_t num_slots_ = 0;
 };
 
 }  // namespace chaincore::cuda

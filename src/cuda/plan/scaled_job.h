@@ -22,12 +22,16 @@ struct ScaledJob {
   Batch batch;
   T leak;
   ScaledBounds bounds;
-  DerivView posteriors;   // optional; gets the valid frames
+  int32_t most_frames;  // of a sequence that the pass may be trusted with
+  PosteriorOutput out;
   SequenceScore* scores;  // [batch]
   int32_t* pending;       // [batch]: 1 where a sequence is to be run; 0 once it is trusted
   FrameSums<T>* sums;     // [batch][longest + 1]
   double* end_masses;     // [batch]: leaked[length] . final
 
+  constexpr bool takes(int64_t b) const {
+    return pending[b] && batch.lengths[b] > 0 && batch.lengths[b] <= most_frames;
+  }
   constexpr FrameSums<T>* sums_of(int64_t b) const {
     return sums + b * (batch.longest + int64_t{1});
   }

@@ -7,10 +7,6 @@
 namespace chaincore::cuda {
 namespace {
 
-// A block goes on to further tasks when a launch has more than this many for each multiprocessor.
-// Fewer are launched where each needs global memory of its own.
-constexpr int64_t kBlocksPerProcessor = 8, kOverflowingBlocksPerProcessor = 2;
-
 template <class T, class Index>
 SweepMemory widest_sweep(const ScaledView<T, Index>& graph, const Queue& queue) {
   const SweepMemory widest(graph, kMostLanes<T, Index>, queue.shared_bytes());
@@ -39,7 +35,7 @@ ScaledPass<T>::ScaledPass(const AnyScaledView<T>& graph, const ScaledJob<T>& job
                                 static_cast<int64_t>(budget / 4 / overflow_bytes_)});
   }
   most_blocks_ = static_cast<int32_t>(std::max<int64_t>(blocks, 1));
-  if (!job.posteriors.data) return;
+  if (!job.out.view.data) return;
   const size_t for_rows = budget - std::min(budget, scratch_bytes());
   rounds_ = plan_rounds(sequences.lengths, for_rows / (row_size_ * sizeof(T)),
                         (queue.processors() + 1) / 2);
@@ -87,7 +83,7 @@ void ScaledPass<T>::launch(const ScaledView<T, Index>& graph, const Memory& memo
     launch_audit(memory.job, sequences_.indexes, count, ran_backward, queue_);
   };
 
-  if (!job_.posteriors.data) {
+  if (!job_.out.view.data) {
     const Pieces all{sequences_.indexes, sequences_.lengths.front(), 1, 0, count};
     sweep(all, {}, Directions::kForward);
     audit(false);

@@ -1,7 +1,6 @@
 // The denominator's scaled forward-backward in float32 or float64: its memory and its launches.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "cuda/plan/rounds.h"
@@ -11,8 +10,8 @@ namespace chaincore::cuda {
 
 // Some of a batch's sequences, the longest first.
 struct SortedSequences {
-  const int64_t* indexes;            // in device memory
-  std::span<const int32_t> lengths;  // in host memory
+  const int64_t* indexes;        // in device memory
+  std::vector<int32_t> lengths;  // in host memory; the true ones may be shorter
 };
 
 template <class T>

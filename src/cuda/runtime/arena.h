@@ -25,7 +25,7 @@ class Arena {
   }
 
   template <std::ranges::contiguous_range Values, class T = std::ranges::range_value_t<Values>>
-  const T* put(const Values& values) {
+  T* put(const Values& values) {
     if (host_ && !values.empty()) {
       std::memcpy(host_ + bytes_, values.data(), values.size() * sizeof(T));
     }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "chaincore/cuda.h"
+#include "cuda/runtime/side_stream.h"
 #include "cuda/runtime/staging.h"
 
 namespace chaincore::cuda {
@@ -15,6 +16,7 @@ struct DeviceState {
   size_t shared_bytes = 0;  // the most that one block may have
   int processors = 0;       // multiprocessors
   Staging staging;
+  SideStream side;
 
   std::mutex first_use;
   bool agrees_with_cpu = false;

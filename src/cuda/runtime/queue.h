@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "cuda/runtime/arena.h"
 #include "cuda/runtime/device.h"
@@ -24,6 +25,13 @@ class Queue {
   template <class T>
   T* allocate(size_t count) const {
     return static_cast<T*>(allocate_bytes(count * sizeof(T)));
+  }
+
+  // Allocates, in one piece, all the arrays that lay_out(arena) reserves.
+  template <class LayOut>
+  void reserve(const LayOut& lay_out) const {
+    Arena arena(allocate<std::byte>(bytes_needed(lay_out)));
+    lay_out(arena);
   }
 
   // Uploads, in one copy, all the arrays that lay_out(arena) puts in the arena.
@@ -58,6 +66,12 @@ class Queue {
     config.stream = stream();
     check(cudaLaunchKernelEx(&config, kernel, arguments), "launch a kernel");
   }
+
+  // Calls aside(another queue) and then main(), and lets the device run what they queue at the same
+  // time. Later work waits for both. `aside` must not allocate, since the caller's allocator knows
+  // only this queue's stream.
+  void side_by_side(const std::function<void(const Queue&)>& aside,
+                    const std::function<void()>& main) const;
 
  private:
   cudaStream_t stream() const { return static_cast<cudaStream_t>(execution_.stream); }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "cuda/tuning.h"
+
 namespace chaincore::cuda {
 namespace {
-
-constexpr size_t kSmallestBuffer = 1 << 16;
 
 bool has_happened(cudaEvent_t event) {
   const cudaError_t status = cudaEventQuery(event);
@@ -42,7 +42,7 @@ std::list<Staging::Buffer> Staging::take(size_t bytes) {
     return taken;
   }
   Buffer& buffer = taken.emplace_back();
-  buffer.bytes = std::bit_ceil(std::max(bytes, kSmallestBuffer));
+  buffer.bytes = std::bit_ceil(std::max(bytes, kSmallestStagingBytes));
   check(cudaEventCreateWithFlags(&buffer.copied, cudaEventDisableTiming), "create an event");
   check(cudaHostAlloc(&buffer.data, buffer.bytes, cudaHostAllocDefault), "lock host memory");
   return taken;

@@ -43,7 +43,12 @@ inline uint32_t __shfl_sync(unsigned, uint32_t value, unsigned lane) {
       emulator::shuffle_exactly(value, static_cast<int>(threadIdx.x % 32 ^ lane)));
 }
 
-inline void atomicAdd(float* sum, float term) { std::atomic_ref(*sum) += term; }
+template <class T>
+void atomicAdd(T* sum, T term) {
+  std::atomic_ref(*sum).fetch_add(term, std::memory_order_relaxed);
+}
+inline int32_t __float2int_rn(float value) { return static_cast<int32_t>(llrintf(value)); }
+inline uint32_t __float2uint_rn(float value) { return static_cast<uint32_t>(llrintf(value)); }
 inline uint32_t __float_as_uint(float value) { return std::bit_cast<uint32_t>(value); }
 inline float __uint_as_float(uint32_t bits) { return std::bit_cast<float>(bits); }
 
@@ -57,7 +62,8 @@ enum [[nodiscard]] cudaError_t {
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
-inline constexpr unsigned cudaEventDisableTiming = 2, cudaHostAllocDefault = 0;
+inline constexpr unsigned cudaEventDisableTiming = 2, cudaStreamNonBlocking = 1,
+                          cudaHostAllocDefault = 0;
 
 namespace emulator {
 struct Stream;
@@ -94,6 +100,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventQuery(cudaEvent_t event);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 

@@ -1,7 +1,7 @@
 // What tests can see and set of the emulated GPUs.
 //
 // New device memory and each block's shared memory are full of NaNs. The default stream works at
-// once; any other does nothing until it is synchronised. With SKIP_BARRIER=file:line in the
+// once; any other does nothing until it is waited for. With SKIP_BARRIER=file:line in the
 // environment, that __syncthreads() is left out.
 #pragma once
 

@@ -1,6 +1,5 @@
 // Each warp runs all the way to the block's next barrier before another starts, and the order is
 // reversed from one block to the next. That is the schedule least kind to a missing barrier.
-#include <setjmp.h>
 #include <ucontext.h>
 
 #include <array>
@@ -18,21 +17,27 @@ constexpr size_t kStackBytes = 32 << 10;
 
 enum class Stop { kAtShuffle, kAtBarrier, kAtEnd };
 
+// Where a fiber goes on. The compiler's own jumps make no system call, as swapcontext does, and
+// save fewer registers than the library's.
+using Resume = void* [5];
+
+[[noreturn, gnu::noinline]] void jump(Resume& to) { __builtin_longjmp(to, 1); }
+
 struct Fiber {
   std::unique_ptr<char[]> stack;
-  jmp_buf resume;  // unlike swapcontext, it makes no system call
+  Resume resume;
   Stop stop;
 };
 
 std::array<Fiber, kMostThreads> fibers;
-jmp_buf scheduler;
+Resume scheduler;
 const std::function<void()>* kernel;
 bool is_reversed = false;
 
 void yield(Stop stop) {
   Fiber& fiber = fibers[threadIdx.x];
   fiber.stop = stop;
-  if (_setjmp(fiber.resume) == 0) _longjmp(scheduler, 1);
+  if (__builtin_setjmp(fiber.resume) == 0) jump(scheduler);
 }
 
 void run_kernels() {
@@ -53,9 +58,9 @@ void run_kernels() {
 
 [[gnu::noinline]] Stop run_thread(unsigned thread) {
   threadIdx = thread;
-  if (_setjmp(scheduler) == 0) {
+  if (__builtin_setjmp(scheduler) == 0) {
     if (!fibers[thread].stack) start(fibers[thread]);
-    _longjmp(fibers[thread].resume, 1);
+    jump(fibers[thread].resume);
   }
   return fibers[thread].stop;
 }

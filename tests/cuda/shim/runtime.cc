@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -17,7 +18,9 @@ namespace emulator {
 
 struct Event {
   int device;
-  int pending = 0;
+  // Of the latest time that it was recorded.
+  Stream* stream = nullptr;
+  std::shared_ptr<bool> has_happened = std::make_shared<bool>(true);
 };
 
 namespace {
@@ -61,6 +64,12 @@ cudaError_t waiting_call(Work work) {
 cudaError_t enqueue(cudaStream_t stream, bool is_valid, const std::function<void()>& work) {
   return call(is_valid && (!stream || stream->device == current_device),
               [&] { stream ? stream->pending.push_back(work) : work(); });
+}
+
+void run_next(Stream& stream) {
+  const std::function<void()> work = std::move(stream.pending.front());
+  stream.pending.pop_front();
+  work();
 }
 
 bool is_locked(const void* data, size_t bytes) {
@@ -215,21 +224,34 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const std::lock_guard lock(mutex);
-  ++event->pending;
-  return enqueue(stream, event->device == current_device, [=] { --event->pending; });
+  const auto flag = std::make_shared<bool>(false);
+  const cudaError_t status =
+      enqueue(stream, event->device == current_device, [=] { *flag = true; });
+  if (status == cudaSuccess) *event = {event->device, stream, flag};
+  return status;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   bool is_pending = false;
-  const cudaError_t status = call(true, [&] { is_pending = event->pending > 0; });
+  const cudaError_t status = call(true, [&] { is_pending = !*event->has_happened; });
   return is_pending ? cudaErrorNotReady : status;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  static auto& streams = *new std::deque<Stream>;
+  return call(true, [&] { *stream = &streams.emplace_back(current_device); });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  const std::lock_guard lock(mutex);
+  return enqueue(stream, true, [recorded = *event] {
+    while (!*recorded.has_happened) run_next(*recorded.stream);
+  });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return waiting_call([&] {
-    for (; stream && !stream->pending.empty(); stream->pending.pop_front()) {
-      stream->pending.front()();
-    }
+    while (stream && !stream->pending.empty()) run_next(*stream);
   });
 }
 
