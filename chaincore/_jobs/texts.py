@@ -68,6 +68,8 @@ def _read(path: Path, key: str | None, is_recording: bool, encoding: str) -> dic
         return (
             {key: " ".join(own[0])} if is_recording else read_transcripts(path, encoding=encoding)
         )
+    if not path.suffix and len(lines) > 1 and not any(words[0].isalpha() for words in lines):
+        return read_transcripts(path, encoding=encoding)  # a data folder's, which lacks the key
     if not lines:
         raise FormatError(f"{path} holds no word")
     return {key: " ".join(word for words in lines for word in words)}

@@ -8,7 +8,6 @@ from chaincore._lexicon.pronunciation import Pronunciation, probability_of
 from chaincore._lexicon.prose import WILDCARD, ProseReader, Reading
 from chaincore._lexicon.speller import Slot, Speller
 from chaincore._lexicon.symbols import SPACE, Symbol, as_symbol, as_symbols, symbol_order
-from chaincore._lexicon.token_spelling import Spelling, TokenSpeller
 from chaincore._lexicon.tokens import (
     BLANK_NAMES,
     WORD_START,
@@ -22,7 +21,6 @@ from chaincore._lexicon.tokens import (
 from chaincore._lexicon.transcripts import (
     Transcript,
     Transcripts,
-    Word,
     as_collection,
     map_utterances,
     split_words,
@@ -50,15 +48,12 @@ __all__ = [
     "Role",
     "Slot",
     "Speller",
-    "Spelling",
     "Symbol",
     "TokenSet",
-    "TokenSpeller",
     "Transcript",
     "Transcripts",
     "Unit",
     "Units",
-    "Word",
     "WordCount",
     "as_collection",
     "as_lexicon",

@@ -8,10 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from chaincore import kaldi
+from chaincore import kaldi, prepare
 from tests.align.outputs import TOKENS, heard, peaked
-
-prepare = pytest.importorskip("chaincore.prepare")
 
 VOCABULARY = {"<pad>" if token == "_" else token: column for column, token in enumerate(TOKENS)}
 CTM = [

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
+from chaincore.prepare import GraphCompiler
 from tests.align.outputs import TOKENS, heard
-
-GraphCompiler = pytest.importorskip("chaincore.prepare").GraphCompiler
 
 
 def confidences(segments):

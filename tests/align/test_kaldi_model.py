@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from chaincore import kaldi
+from tests.kaldi.lookahead import small_tones
 from tests.kaldi.samples import DATA
 
-pytest.importorskip("chaincore.prepare")
 pytest.importorskip("kaldi_native_fbank")
 
 TRUTH = json.loads((DATA / "tones" / "phones.json").read_text())  # [phone, frames of 30 ms]
@@ -38,12 +38,21 @@ def test_the_phones_are_where_they_were_played(align):
 def test_an_audio_file_and_its_prose(align):
     Path("go.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
     align("go.wav").assert_refused("--text", "go.txt")
+    assert "(go): there is no transcript" in align("go.wav", "--text=tones/data/text").err
     Path("go.txt").write_text("go \u201cLEFT,\u201d\n2nd!\n", "utf-8")  # its first word is the key
     plain = align("tones/data", "--format=json").json["utterances"][0]["words"]
     words = align("go.wav", "--format=json").json["utterances"][0]["words"]
     assert [word["label"] for word in words] == ["go", "\u201cLEFT,\u201d", "2nd!"]
     for edge in "start", "end":
         assert [w[edge] for w in words] == pytest.approx([w[edge] for w in plain], abs=0.031)
+
+
+def test_a_model_with_no_tree_aligns_prose(chaincore, tmp_path):
+    Path("go.txt").write_text("Go, 2nd STOP.")
+    files = "tones/wav/utt1.wav", "--text=go.txt", "--num-threads=1"
+    run = chaincore("align", small_tones(tmp_path / "small"), *files)
+    assert [line.split()[4] for line in run.out.splitlines()] == ["Go,", "2nd", "STOP."]
+    assert "1 of 3 words" in run.err
 
 
 def test_the_rows_lead_to_the_wrong_word(align):

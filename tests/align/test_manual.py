@@ -9,7 +9,6 @@ import pytest
 from tests.outside import ROOT
 from tests.test_docs import blocks
 
-pytest.importorskip("chaincore.prepare")
 pytest.importorskip("matplotlib")
 pytest.importorskip("kaldi_native_fbank")
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import chaincore as cc
+from chaincore.prepare import GraphCompiler
 from tests.align.outputs import TOKENS, heard, peaked, spans
-
-GraphCompiler = pytest.importorskip("chaincore.prepare").GraphCompiler
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import chaincore as cc
+from chaincore.prepare import GraphCompiler
 from tests.align.outputs import TOKENS, best_by_enumeration, heard, peaked, readings, spans
-
-GraphCompiler = pytest.importorskip("chaincore.prepare").GraphCompiler
 
 LEXICON = {"x": ["A B", "B"], "y": ["B A", "A A"], "z": ["A"]}
 
