@@ -47,11 +47,11 @@ def _megabytes(field: str) -> float:
 
 
 def _measure(work: Callable[[], object]) -> tuple[float, float]:
-    """Seconds, and how many MB the process's peak rises above its present size."""
+    """CPU seconds, and how many MB the process's peak rises above its present size."""
     Path("/proc/self/clear_refs").write_text("5")
-    before, start = _megabytes("VmRSS"), time.perf_counter()
+    before, start = _megabytes("VmRSS"), time.process_time()
     work()
-    return time.perf_counter() - start, _megabytes("VmHWM") - before
+    return time.process_time() - start, _megabytes("VmHWM") - before
 
 
 def _get_ready(make: Callable[..., object], tokens: list[str], lm: Path) -> tuple[float, float]:

@@ -17,9 +17,10 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def _numbers(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> list[float]:
-    return [
-        click.FLOAT.convert(part, option, context) for each in given for part in each.split(",")
-    ]
+    try:
+        return [float(part) for each in given for part in each.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"expected numbers such as 1,1.5,2, got {given[-1]!r}") from None
 
 
 @click.command(short_help="Recognise the words, and measure the word error rate.")

@@ -37,7 +37,8 @@ def lexicon_graph(
         report_dropped(source, [w for w in wanted if w not in entries], len(chosen), entries)
 
     pause = next((ways[0] for ways, _ in _between_words(speller) if ways), 0)
-    words, ways, pronounced, costs = [], [], [], []
+    words: list[Symbol] = []
+    ways, pronounced, costs = [], [], []
     for word in chosen if listed is not None else entries.values():
         choices = speller.word_slot(word).choices
         # The stand-ins for unknown words and for pauses would fill every pause.

@@ -317,7 +317,7 @@ def test_decoding_loads_no_openfst(decode):
     [
         ("graphs", "give INPUTS"),
         ("graphs out.ark --acoustic-scale 1,2", "give --text"),
-        ("graphs out.ark --word-penalty 1,x", "not a valid float"),
+        ("graphs out.ark --word-penalty 1,x", "expected numbers"),
         ("graphs out.ark --ctm times", "--frame-shift"),
         ("graphs out.ark --hotwords text -o text", "is also the input"),
         ("graphs out.ark --beam 0", "beam must be"),

@@ -29,7 +29,7 @@ class References:
         if characters:
             pair = list("".join(pair[0])), list("".join(pair[1]))
         counts = self._kaldialign.edit_distance(*pair)
-        return Counter({name: counts[name] for name in COUNTS}, wrong=counts["total"] > 0)
+        return Counter({"wrong": int(counts["total"] > 0), **{name: counts[name] for name in COUNTS}})
 
     def differences(self, key: str, said: Hypothesis) -> str:
         pairs = self._kaldialign.align(self.words[key], _words(text_of(said)), "")
