@@ -9,6 +9,7 @@ from chaincore._files import is_standard_output_taken
 from chaincore._jobs import GraphsArgument
 from chaincore._jobs.decode import DecodeJob, DecoderSource, Destinations
 from chaincore.cli._corpus_options import corpus_options
+from chaincore.cli._frame_shift import frame_shift_option
 from chaincore.cli._graphs_argument import graphs_options
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -48,12 +49,7 @@ def _numbers(
     help="Write the N best sentences, as KEY-1, KEY-2 and so on.",
 )
 @click.option("--ctm", metavar="FILE", help="Write each word's times and confidence.")
-@click.option(
-    "--frame-shift",
-    type=click.FloatRange(0.001, 1),
-    metavar="SECONDS",
-    help="The time between two rows of outputs, for --ctm.  [default: the model's own]",
-)
+@frame_shift_option
 @click.option("--per-sequence", metavar="FILE", help="Write each utterance's score and errors.")
 @click.option("--cer", is_flag=True, help="Print the character error rate too.")
 @click.option(

@@ -36,10 +36,14 @@ def lexicon_graph(
         source = model.path if model and listed is None else "the list of words"
         report_dropped(source, [w for w in wanted if w not in entries], len(chosen), entries)
 
-    pause = next((ways[0] for ways, _ in _between_words(speller) if ways), 0)
+    _, between = speller.separators
+    pause = next((way[0] for way, _ in between.choices if way), 0) if between else 0
     words: list[Symbol] = []
     ways, pronounced, costs = [], [], []
-    for word in chosen if listed is not None else entries.values():
+    # A lexicon that is no dict is all that a Vosk model's HCLr.fst can say. As in Vosk, the
+    # language model chooses among its words, of which there may be half a million.
+    takes_all = listed is None and (model is None or isinstance(lexicon, dict))
+    for word in entries.values() if takes_all else chosen:
         choices = speller.word_slot(word).choices
         # The stand-ins for unknown words and for pauses would fill every pause.
         is_silence = speller.silence is not None and [way for way, _ in choices] == [(pause,)]
@@ -69,8 +73,3 @@ def lexicon_graph(
         "pause_repeats": has_loose_boundary and is_boundary,
     }
     return SearchGraph("lexicon", parts, words, model.ngrams if model else None)
-
-
-def _between_words(speller: Speller) -> Sequence[tuple[tuple[int, ...], float]]:
-    _, between = speller.separators
-    return between.choices if between else ()

@@ -39,6 +39,8 @@ class SearchGraph:
     ) -> None:
         if len(words) != len(parts["word_costs"]):
             raise ValueError(f"the graph has {len(parts['word_costs'])} words, not {len(words)}")
+        if spelling and len(spelling.pieces) != len(parts["joins"]):
+            raise ValueError("the tokens do not fit the graph")
         self.compiled = _core.SearchGraph(kind, parts, ngrams)
         # An FST may be huge, and the core can give it back.
         self.parts = {name: part for name, part in parts.items() if name not in _FST_PARTS}

@@ -24,8 +24,10 @@ class Spelling:
     @cached_property
     def pieces(self) -> list[Piece]:
         """Silence parts words, as a boundary does."""
-        pairs = zip(self.phones, self.tokens.pieces, strict=True)
-        return [Piece(b"", Role.ENDS) if phone == self.silence else piece for phone, piece in pairs]
+        pieces = list(self.tokens.pieces)
+        if self.silence is not None:
+            pieces[self.phones.index(self.silence)] = Piece(b"", Role.ENDS)
+        return pieces
 
     @cached_property
     def ids(self) -> dict[str, Symbol]:
@@ -38,9 +40,13 @@ class Spelling:
             return word
         if self.ids or word[0] + word[-1] in ("<>", "[]"):
             return None
-        if self._letters.issuperset(word):
+        is_spelled = self._letters.issuperset
+        if is_spelled(word):
             return word
-        if text := next(filter(self._letters.issuperset, folding.other_cases(word)), None):
+        if word.isascii() and "\u0131" not in self._letters:  # Turkish has other rules
+            if text := next(filter(is_spelled, (word.lower(), word.upper())), None):
+                return text
+        elif text := next(filter(is_spelled, folding.other_cases(word)), None):
             return text
         # Few words get this far, where each takes fifty times as long.
         for labels in self.tokens.nearest_spellings(word):
@@ -76,8 +82,9 @@ class Spelling:
     def _letters(self) -> set[str]:
         if not self.tokens.parts_words:
             return {text for text in self._whole if len(text) == 1}
-        written = b"".join(text for text, _ in self.pieces).decode(errors="ignore")
-        return set(filter(self.tokens.has_character, set(written)))
+        pairs = zip(self.phones, self.pieces, strict=True)  # a name in brackets is no text
+        texts = (text for phone, (text, _) in pairs if str(phone)[:1] not in "<[")
+        return set(b" ".join(texts).decode(errors="ignore"))
 
     def _are_letters(self, labels: tuple[int, ...]) -> bool:
         return all(len(str(self.phones[label - 1])) == 1 for label in labels)

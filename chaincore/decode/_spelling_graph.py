@@ -1,12 +1,12 @@
 """The graph of words that tokens spell, with no lexicon."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from chaincore._arrays import Ints
-from chaincore._lexicon import WORD_START, Piece, Role, Speller, Symbol, Units, is_unspaced
+from chaincore._lexicon import WORD_START, Role, Speller, Symbol, Units, is_unspaced
 from chaincore.decode._arpa import NgramModel
 from chaincore.decode._search_graph import BEGINS, CONTINUES, ENDS, SearchGraph, sequence_parts
 from chaincore.decode._spelling import Spelling
@@ -48,8 +48,9 @@ def spelling_graph(
         language["word_costs"] += 0 if model else math.log(len(texts))
         language["word_costs"][0] = math.inf
     pieces = spelling.pieces
-    pauses = [label for label, piece in enumerate(pieces, 1) if not piece.text and _is_pause(piece)]
-    joins = np.array(_joins(spelling, texts.values()), np.int32)
+    # A lone mark of SentencePiece's has no text, but is a token like the others.
+    pauses = [n for n, (text, role) in enumerate(pieces, 1) if not text and role != Role.STARTS]
+    joins = _joins(spelling, texts.values())
     parts = {
         **topology_parts(units, len(pieces), pauses),
         **language,
@@ -67,25 +68,18 @@ def _character_cost(joins: Ints) -> float:
     return _CHARACTER_COST + (math.log(len(joins)) if is_unparted else 0)
 
 
-def _is_pause(piece: Piece) -> bool:
-    return piece.role != Role.STARTS  # a lone mark of SentencePiece's is a token like the others
-
-
-def _joins(spelling: Spelling, known: Iterable[str]) -> list[int]:
+def _joins(spelling: Spelling, known: Collection[str]) -> Ints:
     """Where the tokens do not show the ends of words, the known words may tell them."""
-    singles = {piece.text.decode(errors="replace") for piece in spelling.pieces}
-    known = list(known)
-    parts_words = spelling.tokens.parts_words
-    may_join = bool(known) if parts_words else not singles.issuperset(known)
-
-    def joins_of(token: Symbol, piece: Piece) -> int:
-        if not piece.text and piece.role == Role.ENDS:
-            return BEGINS
-        if may_join and piece.text and isinstance(token, str):
-            if parts_words and piece.role == Role.CONTINUES and is_unspaced(token[0]):
-                return BEGINS | CONTINUES
-            if not parts_words and len(token) == 1:
-                return BEGINS | CONTINUES
-        return _JOINS[piece.role]
-
-    return list(map(joins_of, spelling.phones, spelling.pieces))
+    pieces, parts_words = spelling.pieces, spelling.tokens.parts_words
+    joins = [_JOINS[role] if text or role != Role.ENDS else BEGINS for text, role in pieces]
+    if known and (parts_words or not all(map(spelling.is_token, known))):
+        for place, (token, (text, role)) in enumerate(zip(spelling.phones, pieces, strict=True)):
+            if parts_words:
+                is_free = (
+                    not text.isascii() and role == Role.CONTINUES and is_unspaced(str(token)[0])
+                )
+            else:
+                is_free = bool(text) and isinstance(token, str) and len(token) == 1
+            if is_free:
+                joins[place] = BEGINS | CONTINUES
+    return np.array(joins, np.int32)

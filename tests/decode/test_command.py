@@ -120,7 +120,19 @@ def test_several_settings_are_compared_and_the_best_is_kept(decode):
 def test_times_and_confidences_are_those_of_align(decode, chaincore):  # noqa: F811
     Path("said").write_text(SAID)
     decode("graphs out.ark --ctm decoded.ctm --frame-shift 0.04")
-    chaincore(*["align", "graphs", "out.ark", "--text", "said", "--frame-shift", "0.04", "-o", "aligned.ctm"])
+    chaincore(
+        *[
+            "align",
+            "graphs",
+            "out.ark",
+            "--text",
+            "said",
+            "--frame-shift",
+            "0.04",
+            "-o",
+            "aligned.ctm",
+        ]
+    )
     assert Path("decoded.ctm").read_text() == Path("aligned.ctm").read_text()
     assert Path("decoded.ctm").read_text().startswith("u1 1 0.000 0.080 the 1.000\n")
 

@@ -5,21 +5,24 @@ from pathlib import Path
 import numpy as np
 
 from chaincore import FormatError, decode
+from chaincore.prepare import GraphCompiler
 from tests.decode.languages import cat_graphs
 from tests.fuzz.folder_targets import replaced
 
 GRAPH = Path("tones/model/graph")
+GRAPHS = cat_graphs(), GraphCompiler.for_tokens(list("_|acest"), word_boundary="|")
 
 
 def arpa(data):
     with replaced("lm.arpa", data):
         try:
-            decoder = decode.Decoder(cat_graphs(), "tones/lm.arpa")
+            decoders = [decode.Decoder(each, "tones/lm.arpa") for each in GRAPHS]
         except ValueError as error:  # a sound LM may be of no use with this lexicon
             if "no word to recognise" in str(error):
                 raise FormatError(error) from None
             raise
-    decoder(np.zeros((1, 5, 7)))
+    for decoder in decoders:
+        decoder.nbest(np.zeros((1, 5, 7)), n=2, hotwords=["cat sat"])
 
 
 def use_kaldi_graph(name, data):
@@ -40,3 +43,10 @@ def words(data):
 def decoder_description(data):
     with replaced("decoder/decoder.json", data):
         decode.Decoder.load("tones/decoder").save("tones/saved")
+
+
+def spelling_description(data):
+    with replaced("spelling/decoder.json", data):
+        decoder = decode.Decoder.load("tones/spelling")
+    decoder.beam = 15
+    decoder.nbest(np.eye(8)[None], hotwords=["the chest"])

@@ -52,6 +52,7 @@ def furnish():
     Path("graphs").mkdir()
     shutil.copytree(DEMO / "tones", "tones")
     shutil.copytree(ROOT / "tests" / "decode" / "decoder_v1", "tones/decoder")
+    shutil.copytree(ROOT / "tests" / "decode" / "spelling_v2", "tones/spelling")
     shutil.copy("tones/wav/utt1.wav", ".")
 
 
@@ -190,6 +191,10 @@ def words():
 
 def decoder_description():
     return contents("tones/decoder/decoder.json")
+
+
+def spelling_description():
+    return contents("tones/spelling/decoder.json")
 
 
 def recordings():

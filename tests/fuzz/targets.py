@@ -181,7 +181,13 @@ GROUPS = {
         *(folder.mfcc_config, folder.cmvn_config, folder.splice_config, folder.ivector_config),
         *(folder.online_config, folder.cmvn_stats, folder.transform, folder.gmm, folder.extractor),
     ],
-    "decode": [decoding.arpa, decoding.hclg, decoding.words, decoding.decoder_description],
+    "decode": [
+        decoding.arpa,
+        decoding.hclg,
+        decoding.words,
+        decoding.decoder_description,
+        decoding.spelling_description,
+    ],
     "data": [folder.recordings, folder.segments, folder.audio],
     "prepare": [lexicon, transcripts, folder_description, folder_phone_lm],
 }

@@ -29,7 +29,9 @@ class References:
         if characters:
             pair = list("".join(pair[0])), list("".join(pair[1]))
         counts = self._kaldialign.edit_distance(*pair)
-        return Counter({"wrong": int(counts["total"] > 0), **{name: counts[name] for name in COUNTS}})
+        return Counter(
+            {"wrong": int(counts["total"] > 0), **{name: counts[name] for name in COUNTS}}
+        )
 
     def differences(self, key: str, said: Hypothesis) -> str:
         pairs = self._kaldialign.align(self.words[key], _words(text_of(said)), "")
