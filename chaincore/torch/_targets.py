@@ -49,6 +49,13 @@ def as_token_batch(
             f"targets must be ({len(y)}, longest) or concatenated, as log_probs has {len(y)} "
             f"sequences on its second axis, but its shape is {tuple(targets.shape)}"
         )
+    if not y.is_cpu:  # where the core cannot raise, check what is still on the host
+        for name, values, most in (
+            ("input_lengths", lengths, y.shape[1]),
+            ("target_lengths", counts, ids.shape[1]),
+        ):
+            if is_readable(values):
+                require((values >= 0) & (values <= most), f"{name} must be from 0 to {most}")
     batch = TokenBatch(y, ids, counts, lengths)
     return batch if ids.is_cpu and counts.is_cpu and lengths.is_cpu else batch.on_one_device()
 

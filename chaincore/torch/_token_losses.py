@@ -186,8 +186,10 @@ class MmiLoss(VersionedModule):
 
 def _losses(y: Tensor, targets: TokenTargets, denominator: int) -> Tensor:
     """(batch,) float64: the denominator's log-probability, if any, minus the targets'."""
-    losses: Tensor
-    losses, status, *_ = torch.ops.chaincore.token_losses(y, *targets, denominator, needs_grad(y))
+    results: tuple[Tensor, ...] = torch.ops.chaincore.token_losses(
+        y, *targets, denominator, needs_grad(y)
+    )
+    losses, status = results[:2]
     require(
         status != int(Status.INVALID_GRAPH),  # only a GPU says so: the CPU has raised by now
         "a target is the blank or out of range, or a length exceeds its tensor",

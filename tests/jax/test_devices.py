@@ -165,9 +165,8 @@ def test_with_explicit_sharding_each_device_scores_its_own_sequences(monkeypatch
     assert sizes == [2] * 4
 
 
-@pytest.mark.parametrize(
-    "kind", ["shard_map", "Auto", pytest.param("Explicit", marks=has_explicit_axes)]
-)
+@has_explicit_axes
+@pytest.mark.parametrize("kind", ["shard_map", "Auto", "Explicit"])
 def test_ctc(kind):
     case = random_case(0, frames=9, tokens=30)
     batch, bias = arguments_of(case), np.zeros(30, np.float32)

@@ -1,5 +1,7 @@
 import torch
 
+HAS_FULLGRAPH = torch.__version__ >= "2.12"
+
 
 def leaves(case, dtype=torch.float32):
     """The case's two outputs, ready to collect gradients."""

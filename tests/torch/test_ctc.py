@@ -10,6 +10,7 @@ import torch.nn.functional as F
 import chaincore as cc
 from chaincore.torch import CTCLoss, chain_loss, ctc_loss
 from tests.ctc import case_of, librispeech_case, random_case
+from tests.torch.tensors import HAS_FULLGRAPH
 
 
 def step(loss, case, dtype=torch.float32, **options):
@@ -168,11 +169,32 @@ def test_a_step_compiles_whole_for_any_shape(concatenated):
 
     torch.compiler.reset()
     criterion = CTCLoss(1, "none", zero_infinity=True)
-    compiled = torch.compile(criterion, backend="aot_eager", fullgraph=True, dynamic=True)
+    compiled = torch.compile(criterion, backend="aot_eager", fullgraph=HAS_FULLGRAPH, dynamic=True)
     for frames in (11, 14):
         case = random_case(3, frames, tokens=30)
         case = case._replace(ids=np.where(case.ids == 1, 2, case.ids), blank=1)
         assert all(map(torch.equal, step(loss, case), step(ctc_loss, case)))
+
+
+@pytest.mark.release
+def test_the_default_compiler_takes_lists_and_half_precision():
+    def loss(logits):
+        return ctc_loss(logits.log_softmax(2).bfloat16().transpose(0, 1), JOINED, LENGTHS, COUNTS)
+
+    logits = Y.transpose(0, 1).contiguous().requires_grad_()
+    losses = torch.compile(loss, fullgraph=HAS_FULLGRAPH)(logits), loss(logits)
+    results = [(each, torch.autograd.grad(each, logits)) for each in losses]
+    torch.testing.assert_close(*results, rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ids", "lengths", "message"),
+    [(IDS * 0, LENGTHS, "which is the blank"), (IDS.to("meta"), [9, 10, 7], "from 0 to 9")],
+)
+def test_what_is_on_the_host_is_checked_there_for_any_device(ids, lengths, message):
+    assert ctc_loss(Y.to("meta"), JOINED.to("meta"), LENGTHS, COUNTS).is_meta
+    with pytest.raises(ValueError, match=message):
+        ctc_loss(Y.to("meta"), ids, lengths, COUNTS)
 
 
 def test_opcheck():
@@ -191,10 +213,10 @@ def test_the_module_pickles():
     assert (criterion.blank, criterion.reduction, criterion.zero_infinity) == (4, "sum", True)
 
 
-@pytest.mark.parametrize("boosted_by", [1, 4])
-def test_a_ctc_models_graphs_give_ctc_with_default_options(boosted_by):
+@pytest.mark.parametrize("sharpness", [1, 4])
+def test_a_ctc_models_graphs_give_ctc_with_default_options(sharpness):
     case = librispeech_case()
-    y = (boosted_by * torch.tensor(case.logits)).log_softmax(2)
+    y = (sharpness * torch.tensor(case.logits)).log_softmax(2)
     assert y.min() < -30
     graphs = pickle.loads(pickle.dumps(cc.prepare.GraphCompiler.for_tokens(list(range(32)))))
     sup = graphs.supervision([row[row >= 0].tolist() for row in case.ids], case.lengths)

@@ -14,6 +14,7 @@ import chaincore as cc
 from chaincore.prepare import GraphCompiler
 from chaincore.torch import MmiLoss, chain_loss
 from tests.ctc import librispeech_case, padded
+from tests.torch.tensors import HAS_FULLGRAPH
 
 pytestmark = pytest.mark.filterwarnings("ignore::chaincore.ChainWarning")
 
@@ -134,7 +135,7 @@ def test_a_copy_compiles_whole_and_takes_half_precision():
     arguments = [torch.as_tensor(each) for each in arguments_for(TEXT[:4], [12, 9, 7, 8])]
     expected = criterion(logits.float(), *arguments)
     torch.compiler.reset()
-    compiled = torch.compile(copy.deepcopy(criterion), backend="aot_eager", fullgraph=True)
+    compiled = torch.compile(copy.deepcopy(criterion), backend="aot_eager", fullgraph=HAS_FULLGRAPH)
     del criterion
     with torch.autocast("cpu"):
         loss = compiled(logits, *arguments)

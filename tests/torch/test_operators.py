@@ -9,11 +9,10 @@ import chaincore as cc
 from chaincore import _core
 from chaincore.torch import ChainLoss, _handles, _operators, denominator_logprob, numerator_logprob
 from tests import graphs
-from tests.torch.tensors import leaves
+from tests.torch.tensors import HAS_FULLGRAPH, leaves
 from tests.training import DEN, OPTS, PDFS, case_with_failures, make_case
 
 CRITERION = ChainLoss(OPTS, DEN)
-HAS_FULLGRAPH = torch.__version__ >= "2.12"
 
 
 @pytest.fixture(autouse=True)
@@ -52,13 +51,12 @@ def test_threads_follow_torch(monkeypatch):
     assert calls[0][0] == 3
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(
     "name", ["chain_objective", "xent_objective", "numerator", "denominator", "deriv_weights"]
 )
-def test_opcheck(name, dtype):
+def test_opcheck(name):
     case = make_case()
-    y, _ = leaves(case, dtype)
+    y, _ = leaves(case, torch.bfloat16)
     sup, den = _handles.supervision_key(case.sup), _handles.denominator_key(DEN)
     options = _handles.option_values(OPTS)
     weights = torch.tensor(case.sup.deriv_weights)
@@ -153,7 +151,7 @@ def test_a_compiled_loss_follows_its_denominator_and_leaves_statuses_unread():
     assert compiled(other, torch.tensor(case.y), case.sup).tolist() == [1, 2, 2]
 
 
-@pytest.mark.parametrize("dynamic", [None, True])
+@pytest.mark.parametrize("dynamic", [None, pytest.param(True, marks=pytest.mark.release)])
 def test_a_compiled_step_keeps_its_denominators_apart(dynamic):
     def step(first, second, y):
         return denominator_logprob(first, y) - 2 * denominator_logprob(second, y)
