@@ -33,9 +33,10 @@ struct TileMatrix {
   std::vector<uint32_t> block_sizes;  // in columns: even, and at least two
   std::vector<SharedColumn<T>> shared;
   std::vector<ThinColumn<T>> thin;
+  bool is_large = false;  // a tile of its values is far larger than a first-level cache
 
   TileMatrix() = default;
-  explicit TileMatrix(const BlockMatrix& matrix) {
+  explicit TileMatrix(const BlockMatrix& matrix) : is_large(matrix.rows.size() > 2048) {
     const size_t in_one = matrix.is_thin ? kBlockRows : 1;
     for (int64_t b = 0; b < matrix.num_blocks(); ++b) {
       block_sizes.push_back(matrix.block(b).size() / in_one);

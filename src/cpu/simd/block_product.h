@@ -110,7 +110,7 @@ CHAINCORE_INLINE void prefetch_values(const Column* pair, const Lanes<T, W>* til
 // The even columns and the odd ones have sums of their own, which halves each chain of additions.
 template <class Column, class T, int W>
 CHAINCORE_INLINE BlockRows<T, W> gather_few(std::span<const Column> columns,
-                                            const Lanes<T, W>* tile) {
+                                            const Lanes<T, W>* tile, bool is_large) {
   const auto *begin = columns.data(), *end = begin + columns.size();
   auto even = times_column(begin[0], tile);
   if constexpr (2 * kBlockRows * Lanes<T, W>::kParts < kRegisters) {
@@ -123,8 +123,10 @@ CHAINCORE_INLINE BlockRows<T, W> gather_few(std::span<const Column> columns,
     even += odd;
   } else {
     for (const auto* pair = begin + 2; pair != end; pair += 2) {
-      prefetch(pair + kPrefetchedColumns);
-      prefetch_values(pair + kColumnsAhead, tile);
+      if (is_large) {
+        prefetch(pair + kPrefetchedColumns);
+        prefetch_values(pair + kColumnsAhead, tile);
+      }
       add_column(pair[0], tile, even);
     }
     auto odd = times_column(begin[1], tile);
@@ -140,11 +142,11 @@ inline constexpr size_t kLongestRunningSum = 16;
 
 template <class Column, class T, int W>
 CHAINCORE_INLINE BlockRows<T, W> gather_some(std::span<const Column> columns,
-                                             const Lanes<T, W>* tile) {
+                                             const Lanes<T, W>* tile, bool is_large) {
   size_t done = (columns.size() - 1) % kLongestRunningSum + 1;
-  BlockRows<T, W> sums = gather_few(columns.first(done), tile);
+  BlockRows<T, W> sums = gather_few(columns.first(done), tile, is_large);
   for (; done < columns.size(); done += kLongestRunningSum) {
-    sums += gather_few(columns.subspan(done, kLongestRunningSum), tile);
+    sums += gather_few(columns.subspan(done, kLongestRunningSum), tile, is_large);
   }
   return sums;
 }
@@ -155,12 +157,12 @@ inline constexpr size_t kMostInTwoLevels = 8 * kLongestRunningSum;
 // into a state.
 template <class Column, class T, int W>
 [[gnu::noinline]] BlockRows<T, W> gather_many(std::span<const Column> columns,
-                                              const Lanes<T, W>* tile) {
-  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile);
-  if (columns.size() <= kMostInTwoLevels) return gather_some(columns, tile);
+                                              const Lanes<T, W>* tile, bool is_large) {
+  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile, is_large);
+  if (columns.size() <= kMostInTwoLevels) return gather_some(columns, tile, is_large);
   const size_t half = columns.size() / 4 * 2;
-  BlockRows<T, W> sums = gather_many(columns.first(half), tile);
-  sums += gather_many(columns.subspan(half), tile);
+  BlockRows<T, W> sums = gather_many(columns.first(half), tile, is_large);
+  sums += gather_many(columns.subspan(half), tile, is_large);
   return sums;
 }
 
@@ -174,13 +176,14 @@ CHAINCORE_INLINE std::span<const Column> columns_of(const Block& block,
 template <class T, int W>
 CHAINCORE_INLINE BlockRows<T, W> gather(const TileMatrix<T>& matrix, const Block& block,
                                         const Lanes<T, W>* tile) {
-  if (matrix.shared.empty()) return gather_many(columns_of(block, matrix.thin), tile);
+  const bool is_large = matrix.is_large;
+  if (matrix.shared.empty()) return gather_many(columns_of(block, matrix.thin), tile, is_large);
   const auto columns = columns_of(block, matrix.shared);
-  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile);
+  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile, is_large);
   if (columns.size() > kMostInTwoLevels) [[unlikely]] {
-    return gather_many(columns, tile);
+    return gather_many(columns, tile, is_large);
   }
-  return gather_some(columns, tile);
+  return gather_some(columns, tile, is_large);
 }
 
 template <class T, int W>
@@ -206,11 +209,12 @@ CHAINCORE_INLINE void add_to_column(const ThinColumn<T>& column, const BlockRows
 template <class T, int W>
 CHAINCORE_INLINE void scatter(const TileMatrix<T>& matrix, const Block& block,
                               const BlockRows<T, W>& values, Lanes<T, W>* tile) {
+  const bool is_large = matrix.is_large;
   const auto add_to = [&](auto columns) CHAINCORE_STEP {
     const auto* end = columns.data() + columns.size();
     do {
       prefetch(end - kPrefetchedColumns);
-      prefetch_values(end - kColumnsAhead, tile);
+      if (is_large) prefetch_values(end - kColumnsAhead, tile);
       add_to_column(*--end, values, tile);
       add_to_column(*--end, values, tile);
     } while (end != columns.data());
