@@ -28,9 +28,14 @@ class Numbering {
     return size() - 1;
   }
 
+  // Begins to load the key's place, for a call that will come soon.
+  void prefetch(uint64_t key) const { __builtin_prefetch(&table_[home(key)]); }
+
  private:
+  size_t home(uint64_t key) const { return (key ^ key >> 29) * 0x9e3779b97f4a7c15 >> (64 - bits_); }
+
   size_t place(uint64_t key) const {
-    size_t at = (key ^ key >> 29) * 0x9e3779b97f4a7c15 >> (64 - bits_);
+    size_t at = home(key);
     while (table_[at] >= 0 && keys_[table_[at]] != key) at = (at + 1) & (table_.size() - 1);
     return at;
   }

@@ -5,14 +5,32 @@
 
 namespace chaincore {
 
+constexpr size_t kBatchSize = 256;
+
 NgramCounts::NgramCounts(const SlotText& text, int32_t order) : order_(order) {
   numbers_.add(pair_key(kRoot, -1));
   nodes_.push_back({0, kRoot, 0});
   const int32_t longest = std::max(order - 1, 1);  // the topologies need a state's last phone
+
+  // Histories are few and stay in the cache, but whole n-grams do not. So those are counted in
+  // batches, in which no step waits for another's memory.
+  struct Occurrence {
+    int32_t history, label;
+    double weight;
+  };
+  std::vector<Occurrence> batch;
+  const auto count_batch = [&] {
+    for (const auto& [history, label, weight] : batch) numbers_.prefetch(pair_key(history, label));
+    for (const auto& [history, label, weight] : batch) {
+      const int32_t ngram = extend(history, label);
+      nodes_[ngram].count += weight;
+    }
+    batch.clear();
+  };
   const auto count = [&](int32_t history, int32_t label, double weight) {
-    const int32_t ngram = extend(history, label);
-    nodes_[ngram].count += weight;
-    return ending(ngram, longest);
+    batch.push_back({history, label, weight});
+    if (batch.size() == kBatchSize) count_batch();
+    return extend(ending(history, longest - 1), label);
   };
 
   // The histories that the utterance so far can have, with their probabilities.
@@ -39,6 +57,7 @@ NgramCounts::NgramCounts(const SlotText& text, int32_t order) : order_(order) {
     }
     before.swap(after);
   }
+  count_batch();
 }
 
 int32_t NgramCounts::extend(int32_t history, int32_t label) {

@@ -46,6 +46,11 @@ WORDS = ["12 3 12", "3 3"]
             [[12, 3, 12], [3, 3]],
             {"topology": "ctc", "silence": 1, "no_prune_order": 2, "num_extra_lm_states": 3},
         ),
+        (
+            "--units ids --topology ctc --order 2 --max-ngrams 1",
+            [[12, 3, 12], [3, 3]],
+            {"topology": "ctc", "order": 2, "max_ngrams": 1},
+        ),
         ("--min-biphone-count 2", WORDS, {"min_biphone_count": 2}),
         (
             "--units ids --topology ctc --blank 13",

@@ -10,11 +10,12 @@ namespace {
 
 // Larger graphs are valid, but too slow to try many of.
 constexpr int32_t kMostStates = 64;
+constexpr auto kKeep = chaincore::OutputLabels::kKeep;
 
 void use(const chaincore::Fst& fst) {
   if (fst.final_costs.size() > kMostStates) return;
   const std::string written = serialize_fst(fst);
-  if (serialize_fst(chaincore::parse_fst(written)) != written) std::abort();
+  if (serialize_fst(chaincore::parse_fst(written, std::nullopt, kKeep)) != written) std::abort();
   for (const auto boundary : {chaincore::Boundary::kChunk, chaincore::Boundary::kUtterance}) {
     try {
       const chaincore::DenominatorGraph graph(fst, boundary);
@@ -34,7 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const std::optional<bool> acceptor : {std::optional<bool>(), {true}, {false}}) {
     chaincore::Fst fst;
     try {
-      fst = chaincore::parse_fst(file, acceptor);
+      fst = chaincore::parse_fst(file, acceptor, kKeep);
     } catch (const chaincore::FormatError&) {
       continue;
     }

@@ -18,6 +18,7 @@ from tests.nnet3.test_transition_model import MODEL
 from tests.outside import ROOT
 
 GRAPHS = ROOT / "tests" / "prepare" / "graphs_v1"
+LOOK_AHEAD = ROOT / "tests" / "fst" / "olabel_lookahead.fst"
 
 ROWS = "[\n" + "1 0 2 0 -1 0 1 0 0.5 0 1 0\n" * 2 + "]"
 TWELVE = f"[ {'1 ' * 12}]"
@@ -69,7 +70,13 @@ def text_model(nodes, kinds=()):
 
 
 def fst():
-    return [BINARY, TEXT.encode(), ACCEPTOR_TEXT.encode(), gzip.compress(BINARY)]
+    return [
+        BINARY,
+        TEXT.encode(),
+        ACCEPTOR_TEXT.encode(),
+        gzip.compress(BINARY),
+        *contents(LOOK_AHEAD),
+    ]
 
 
 def archive():
@@ -257,6 +264,7 @@ def write_fst_corpus(group, folder):
             for graph in graphs
             for kind in ("vector", "const", "compact_acceptor")
         ]
+        files.append(LOOK_AHEAD.read_bytes())
     Path(folder).mkdir(parents=True)
     for number, data in enumerate(files):
         Path(folder, str(number)).write_bytes(data)

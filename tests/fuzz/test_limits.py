@@ -167,8 +167,6 @@ CASES = {
 
 @pytest.mark.parametrize(("read", "make", "message"), CASES.values(), ids=CASES)
 def test_refusal(tmp_path, capped, read, make, message):
-    if read is lexicon:
-        pytest.importorskip("kaldifst")
     contents = make()
     (tmp_path / "file").write_bytes(contents.encode() if isinstance(contents, str) else contents)
     with pytest.raises(ValueError, match=message):

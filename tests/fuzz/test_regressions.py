@@ -96,7 +96,6 @@ def test_bad_scp_files(contents, message):
     ],
 )
 def test_an_edited_folder(change, message):
-    pytest.importorskip("kaldifst")
     shutil.copytree(GRAPHS / "biphone", "graphs")
     path = Path("graphs/graphs.json")
     path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
@@ -105,14 +104,12 @@ def test_an_edited_folder(change, message):
 
 
 def test_json_that_nests_without_end():
-    pytest.importorskip("kaldifst")
     saved("[" * 10**6, "graphs.json")
     with pytest.raises(cc.FormatError, match=r"graphs\.json"):
         cc.prepare.GraphCompiler.load(".")
 
 
 def test_an_oov_word_that_looks_like_a_variant():
-    pytest.importorskip("kaldifst")
     with pytest.warns(cc.ChainWarning, match="'new'"):
         graphs = cc.prepare.GraphCompiler.estimate(["new"], {"a(1)(2)": "x"}, oov="a(1)")
     with pytest.warns(cc.ChainWarning, match="'other'"):

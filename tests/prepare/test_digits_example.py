@@ -19,7 +19,11 @@ def write_tone(path, hertz, rng):
         audio.writeframes(samples.astype("<i2").tobytes())
 
 
-def test_example_learns_and_draws(tmp_path):
+@pytest.mark.parametrize(
+    ("epochs", "accuracy"),
+    [(1, ""), pytest.param(25, "100.00% (10 of 10)", marks=pytest.mark.release)],
+)
+def test_example_learns_and_draws(tmp_path, epochs, accuracy):
     for module in ("torch", "kaldi_native_fbank", "matplotlib"):
         pytest.importorskip(module)
     rng = np.random.default_rng(0)
@@ -31,8 +35,8 @@ def test_example_learns_and_draws(tmp_path):
                 if take >= 5:  # the test take stays loose
                     archive.add(path, f"recordings/{path.name}")
                     path.unlink()
-    command = [sys.executable, ROOT / "examples/digits/train.py", ".", "--epochs", "25"]
+    command = [sys.executable, ROOT / "examples/digits/train.py", ".", f"--epochs={epochs}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "60 training recordings" in done.stdout, done.stderr
-    assert "test accuracy: 100.00% (10 of 10)" in done.stdout
+    assert f"test accuracy: {accuracy}" in done.stdout
     assert (tmp_path / "digits.png").read_bytes().startswith(b"\x89PNG")

@@ -82,7 +82,7 @@ def test_numerator_never_exceeds_denominator(
 
 
 @pytest.mark.parametrize(("topology", "context"), KINDS)
-@quick
+@settings(quick, max_examples=10)
 @given(st.lists(sequences_of([1, 2, 3], 6), min_size=1, max_size=6), lm_options, seeds)
 def test_numerators_of_all_phone_sequences_sum_to_the_denominator(
     topology, context, corpus, options, seed

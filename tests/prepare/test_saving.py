@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import chaincore as cc
@@ -13,6 +14,7 @@ from tests.prepare.paths import all_paths, fingerprint
 
 VERSION_1 = Path(__file__).with_name("graphs_v1")
 VERSION_2 = Path(__file__).with_name("graphs_v2")
+VERSION_3 = Path(__file__).with_name("graphs_v3")
 LEXICON = {"né": "n e", "on": ["o n", "a n"]}
 
 
@@ -56,6 +58,7 @@ def test_version_1_keeps_its_meaning(tmp_path, name):
     """Trained models depend on these folders: never write them again."""
     graphs = GraphCompiler.load(VERSION_1 / name)
     den = cc.Fst.read(VERSION_1 / name / "den.fst")
+    assert graphs.denominator.is_ctc == (name == "ctc")
     assert sorted(all_paths(graphs.denominator_fst, 5)) == sorted(all_paths(den, 5))
     assert set() < set(all_paths(graphs.supervision(["on"]).fsts[0], 5)) < set(all_paths(den, 5))
     graphs.save(tmp_path)
@@ -76,11 +79,38 @@ def test_version_2_keeps_its_meaning(tmp_path, name, transcript, shortest):
     den = cc.Fst.read(VERSION_2 / name / "den.fst")
     pickled = pickle.loads((VERSION_2 / f"{name}.pickle").read_bytes())
     for graphs in (GraphCompiler.load(VERSION_2 / name), pickled):
+        assert graphs.denominator.is_ctc == (name == "tokens")
         assert sorted(all_paths(graphs.denominator_fst, 5)) == sorted(all_paths(den, 5))
         numerator = graphs.supervision([transcript], unseen="backoff").fsts[0]
         assert shortest in dict(all_paths(numerator, len(shortest)))
         graphs.save(tmp_path)
         assert contents(tmp_path)["pdfs.txt"] == contents(VERSION_2 / name)["pdfs.txt"]
+
+
+@pytest.mark.parametrize("name", ["ctc_back_off", "chain_back_off", "biphone"])
+def test_version_3_keeps_its_meaning(tmp_path, name):
+    """Likewise."""
+    den = cc.Fst.read(VERSION_3 / name / "den.fst")
+    pickled = pickle.loads((VERSION_3 / f"{name}.pickle").read_bytes())
+    for graphs in (GraphCompiler.load(VERSION_3 / name), pickled):
+        outputs = np.random.default_rng(0).normal(size=(2, 6, graphs.num_pdfs))
+        ours, stored = (
+            cc.denominator_forward_backward(each, outputs).logprob
+            for each in (graphs.denominator, cc.DenominatorGraph(den, boundary="utterance"))
+        )
+        np.testing.assert_allclose(ours, stored, atol=1e-5)
+        assert graphs.supervision(["né on"]).min_lengths == [4]
+        graphs.save(tmp_path)
+        assert contents(tmp_path)["pdfs.txt"] == contents(VERSION_3 / name)["pdfs.txt"]
+
+
+def test_an_lm_that_does_not_back_off_as_its_options_say(tmp_path):
+    GraphCompiler.estimate(["ab"], topology="ctc", order=2).save(tmp_path)
+    description = contents(tmp_path)["graphs.json"]
+    edited = description.replace(b'"max_ngrams": null', b'"max_ngrams": 5')
+    (tmp_path / "graphs.json").write_bytes(edited)
+    with pytest.raises(cc.FormatError, match="is no LM of"):
+        GraphCompiler.load(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 import chaincore as cc
 from chaincore import _core
-from chaincore.prepare import GraphCompiler
+from chaincore.prepare import GraphCompiler, _sizes
 
 BPE = np.random.default_rng(0).integers(1, 501, (600, 25)).tolist()
 
@@ -30,7 +30,7 @@ def no_long_work(monkeypatch):
 @pytest.mark.usefixtures("no_long_work")
 @pytest.mark.filterwarnings("error")
 def test_hundreds_of_tokens(options, advice):
-    with pytest.raises(cc.ChainWarning, match=advice):
+    with pytest.raises(cc.ChainWarning, match=f"{advice}.*max_ngrams"):
         GraphCompiler.estimate(BPE, **options)
 
 
@@ -50,3 +50,11 @@ def test_thousands_of_characters_with_smoothing(options):
     text = "".join(chr(0x4E00 + i) for i in range(4577))
     with pytest.raises(ValueError, match=r"the limit is .*unseen='backoff'"):
         GraphCompiler.estimate([text], smoothing=1, **options)
+
+
+def test_many_pairs_are_pointed_to_max_ngrams(monkeypatch):
+    monkeypatch.setattr(_sizes, "_MANY_LM_ARCS", 10_000)
+    with pytest.warns(cc.ChainWarning, match=r"1\d,\d\d\d arcs.*max_ngrams=100_000"):
+        GraphCompiler.estimate(BPE, topology="ctc", order=2)
+    graphs = GraphCompiler.estimate(BPE, topology="ctc", order=2, max_ngrams=1000)
+    assert graphs.denominator_fst.num_arcs < 1000 + 5 * graphs.num_pdfs

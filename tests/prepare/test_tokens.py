@@ -55,7 +55,8 @@ def test_the_loss_is_ctcs(tokens, blank):
     ("tokens", "options", "transcript", "columns"),
     [
         (HUGGING_FACE, {"word_boundary": "|"}, "AB A", [5, 4, 3, 5]),
-        (HUGGING_FACE, {}, "AB A", [5, 4, 5]),
+        (HUGGING_FACE, {}, "AB A", [5, 4, 3, 5]),
+        (["_", "A", "B"], {}, "AB A", [1, 2, 1]),
         (HUGGING_FACE, {"word_boundary": "|"}, ["<unk>", "|", "A"], [2, 3, 5]),
         (HUGGING_FACE, {"word_boundary": "|", "lexicon": {"x": "A B"}}, "x x", [5, 4, 3, 5, 4]),
         (HUGGING_FACE, {"word_boundary": "|", "lexicon": {"x": "A |"}}, "x x", [5, 3, 5, 3]),
@@ -109,3 +110,14 @@ def test_blank_that_looks_wrong():
 def test_for_tokens_refuses(tokens, options, error, message):
     with pytest.raises(error, match=message):
         GraphCompiler.for_tokens(tokens, **options)
+
+
+def test_the_default_options_do_not_clamp(tmp_path):
+    """Outputs below -30 are common in a trained model's log-probabilities."""
+    graphs = GraphCompiler.for_tokens(["_", "a", "b"])
+    graphs.save(tmp_path)
+    output = np.float32([[[0, -50, -70]]])
+    for each in (graphs, GraphCompiler.load(tmp_path), pickle.loads(pickle.dumps(graphs))):
+        sup = each.supervision(["a"])
+        result = cc.compute_chain_objf_and_deriv(cc.ChainOptions(), each.denominator, sup, output)
+        assert result.tot_like == pytest.approx(-50, abs=1e-3)

@@ -21,7 +21,7 @@ PACKAGES = {  # and the extra that each imports
     "chaincore.decode": None,
     "chaincore.jax": "jax",
     "chaincore.kaldi": None,
-    "chaincore.prepare": "kaldifst",
+    "chaincore.prepare": None,
     "chaincore.torch": "torch",
 }
 # Functions of the library make these, so their constructors are not promised.
