@@ -1,6 +1,6 @@
 """Fine-tunes a Kaldi or Vosk model on transcribed audio, and writes a folder for Vosk.
 
-python examples/fine_tune/train.py MODEL DATA OUT --lexicon lexicon.txt
+python examples/fine_tune/train.py MODEL DATA OUT [--lexicon lexicon.txt] [--mix OLD_DATA]
 """
 
 import random
@@ -25,7 +25,7 @@ from chaincore.torch import ChainLoss, Nnet3Module
 
 OPTS = cc.ChainOptions(l2_regularize=5e-5, leaky_hmm_coefficient=0.1, xent_regularize=0.1)
 SPEEDS, GAINS = (0.9, 1.0, 1.1), (0.125, 2.0)  # as in Kaldi's recipes
-LEAST_STEPS = 500
+LEAST_STEPS = 200
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -113,33 +113,55 @@ def train(
     progress.close()
 
 
-def report(label: str, folder: Path, graphs: GraphCompiler, utterances: list[Utterance]) -> None:
+def blend(module: Nnet3Module, original: Nnet3Module, share: float) -> None:
+    """Weights between the two keep most of what was learned, and undo most of the forgetting."""
+    with torch.no_grad():
+        for trained, old in zip(module.parameters(), original.parameters(), strict=True):
+            trained.lerp_(old.to(trained.device), share)
+
+
+def decoder_for(folder: Path, graphs: GraphCompiler, texts: list[str]) -> Decoder:
+    """Only Vosk reads a small model's Gr.fst, so here any of the transcripts' words may come."""
+    hclg, words = folder / "graph/HCLG.fst", folder / "graph/words.txt"
+    if hclg.exists():
+        return Decoder.from_kaldi(folder / "am/final.mdl", hclg, words if words.exists() else None)
+    return Decoder(graphs, words={word for text in texts for word in text.split()})
+
+
+def report(
+    label: str,
+    folder: Path,
+    graphs: GraphCompiler,
+    decoder: Decoder,
+    tested: dict[str, list[Utterance]],
+) -> None:
     """Scores the folder's own files, with online i-vectors, as a decoder would run them."""
-    model, graph = ChainModel.load(folder), folder / "graph"
-    if (graph / "HCLG.fst").exists():
-        decoder = Decoder.from_kaldi(
-            model.transition_model, graph / "HCLG.fst", graph / "words.txt"
+    model = ChainModel.load(folder)
+    for kind, utterances in tested.items():
+        scorer, errors, words = cc.ChainScorer(OPTS, graphs.denominator), 0, 0
+        for utterance in utterances:
+            output, reference = model.outputs(*utterance.audio)[None], utterance.text.split()
+            scorer.add(graphs.supervision([utterance.text], [output.shape[1]]), output)
+            errors += kaldialign.edit_distance(reference, decoder(output)[0].words)["total"]
+            words += len(reference)
+        click.echo(
+            f"{label}, {kind}: held-out objective {scorer.totals['output'].log_prob:.4f},"
+            f" WER {errors / max(words, 1):.1%} ({errors} errors in {words} words)"
         )
-    else:  # Vosk's small models compose their graph as they decode
-        decoder, label = Decoder(graphs), f"{label}, with no language model"
-    scorer, errors, words = cc.ChainScorer(OPTS, graphs.denominator), 0, 0
-    for utterance in utterances:
-        output, reference = model.outputs(*utterance.audio)[None], utterance.text.split()
-        scorer.add(graphs.supervision([utterance.text], [output.shape[1]]), output)
-        errors += kaldialign.edit_distance(reference, decoder(output)[0].words)["total"]
-        words += len(reference)
-    objective = scorer.totals["output"].log_prob
-    click.echo(
-        f"{label}: held-out objective {objective:.4f},"
-        f" WER {errors / max(words, 1):.1%} ({errors} errors in {words} words)"
-    )
+
+
+def hold_out(utterances: list[Utterance]) -> list[Utterance]:
+    """Takes a tenth away, and returns it."""
+    random.shuffle(utterances)
+    return [utterances.pop() for _ in range(-(-len(utterances) // 10))]
 
 
 @click.command(context_settings={"show_default": True})
 @click.argument("model_folder", metavar="MODEL", type=FOLDER)
 @click.argument("data", type=FOLDER)
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option("--lexicon", type=FILE, required=True, help="Pronunciations, in the model's phones.")
+@click.option("--lexicon", type=FILE, help="Pronunciations. By default those of HCLr.fst.")
+@click.option("--mix", type=FOLDER, help="A data folder of speech that the model must not forget.")
 @click.option("--held-out", type=FOLDER, help="A data folder to score. By default a tenth of DATA.")
 @click.option("--oov", help="The word of the lexicon that stands in for those that it lacks.")
 @click.option("--allow-commands", is_flag=True, help="Run the shell commands in wav.scp.")
@@ -153,18 +175,25 @@ def report(label: str, folder: Path, graphs: GraphCompiler, utterances: list[Utt
 )
 @click.option("--batch-size", default=4, type=click.IntRange(1), help="Utterances in a step.")
 @click.option("--learning-rate", default=1e-3, help="Adam's highest. It ends at a tenth.")
+@click.option(
+    "--keep",
+    type=click.FloatRange(0, 1),
+    help="The original weights' share in the result. By default 0.5, or 0 with --mix.",
+)
 @click.option("--seed", default=0, help="For the order of training, and the held-out tenth.")
 def main(
     model_folder: Path,
     data: Path,
     out: Path,
-    lexicon: Path,
+    lexicon: Path | None,
+    mix: Path | None,
     held_out: Path | None,
     oov: str | None,
     allow_commands: bool,
     graph: Path | None,
     extractor: Path | None,
     mfcc_config: Path | None,
+    keep: float | None,
     seed: int,
     **training: float,
 ) -> None:
@@ -176,19 +205,21 @@ def main(
         raise click.UsageError(f"{out} must be a new folder, outside {model_folder}")
     random.seed(seed)
     utterances = transcribed(data, allow_commands)
-    random.shuffle(utterances)
-    if held_out:
-        tested = transcribed(held_out, allow_commands)
-    else:
-        tested = [utterances.pop() for _ in range(-(-len(utterances) // 10))]
+    tested = {
+        "new speech": transcribed(held_out, allow_commands) if held_out else hold_out(utterances)
+    }
     if not utterances:
         raise click.UsageError(f"{data} has one utterance, so give --held-out")
+    if mix:
+        old = transcribed(mix, allow_commands)
+        tested["old speech"] = hold_out(old)
+        utterances += old
+    texts = [utterance.text for part in (utterances, *tested.values()) for utterance in part]
 
     model = ChainModel.load(model_folder, extractor=extractor, mfcc_config=mfcc_config)
     # As in Kaldi, the phone LM sees all the text, so that the held-out objective is at most 0.
     # Longer n-grams than bigrams would learn a little text by heart, and leave the model no rivals.
-    graphs = GraphCompiler.from_kaldi(model_folder, lexicon, oov=oov)
-    graphs = graphs.reestimate([utterance.text for utterance in utterances + tested], order=2)
+    graphs = GraphCompiler.from_kaldi(model_folder, lexicon, oov=oov).reestimate(texts, order=2)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
@@ -204,17 +235,19 @@ def main(
                 extractor=extractor,
                 mfcc_config=mfcc_config,
             )
-            vosk_folder.check_same_inputs(model, draft, *tested[0].audio)
-        report("before", draft, graphs, tested)
+            vosk_folder.check_same_inputs(model, draft, *utterances[0].audio)
+        decoder = decoder_for(draft, graphs, texts)
+        report("before", draft, graphs, decoder, tested)
 
         module = Nnet3Module(model.nnet, frame_subsampling_factor=model.frame_subsampling_factor)
         if torch.cuda.is_available() and cc.build_info()["cuda"]:
             module.cuda()
         examples = [example_of(u, model, speed) for u in utterances for speed in SPEEDS]
         train(module, graphs, examples, **training)
+        blend(module, Nnet3Module(model.nnet), (0 if mix else 0.5) if keep is None else keep)
         module.write(draft / "am/final.mdl")
 
-        report("after", draft, graphs, tested)
+        report("after", draft, graphs, decoder, tested)
         draft.rename(out)
 
 

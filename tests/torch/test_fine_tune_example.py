@@ -1,20 +1,19 @@
-"""examples/fine_tune, as a user runs it, and its result in the real Vosk."""
+"""examples/fine_tune and the manual's loop, as users run them, and their results in real Vosk."""
 
+import random
 import re
 import runpy
-import subprocess
-import sys
-from importlib.util import find_spec
 
 import pytest
 from click.testing import CliRunner
 
+from tests.kaldi.digits import OLD_SPEAKERS, vosk_errors, write_strings
+from tests.kaldi.lookahead import small_digits, small_tones
 from tests.kaldi.tones import MODEL, TONES, write_files
 from tests.outside import ROOT, shared_path
 
-for extra in ("kaldi_native_fbank", "kaldifst", "kaldialign"):
+for extra in ("kaldi_native_fbank", "kaldialign"):
     pytest.importorskip(extra)
-pytestmark = pytest.mark.skipif(not find_spec("vosk"), reason="needs vosk")
 
 
 @pytest.fixture
@@ -22,11 +21,6 @@ def fine_tune(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples/fine_tune")
     program = runpy.run_path(str(ROOT / "examples/fine_tune/train.py"))["main"]
     return lambda *arguments: CliRunner().invoke(program, list(map(str, arguments)))
-
-
-def vosk_errors(folder, data_folder):
-    command = [sys.executable, "-m", "tests.torch.vosk_errors", folder, data_folder]
-    return int(subprocess.check_output(command, cwd=ROOT, timeout=300))
 
 
 def objectives(result):
@@ -56,14 +50,16 @@ def recipe(tmp_path):
     return top / "exp/chain/tdnn"
 
 
-@pytest.mark.parametrize("layout", ["vosk", "kaldi"])
+@pytest.mark.parametrize("layout", ["small", "kaldi"])
 def test_either_layout_becomes_a_folder_for_vosk(tmp_path, fine_tune, recipe, layout):
-    model, data, out = MODEL if layout == "vosk" else recipe, TONES / "data", tmp_path / "out"
-    options = "--lexicon", TONES / "lexicon.txt", "--held-out", data, "--epochs=20"
+    model = small_tones(tmp_path / "small") if layout == "small" else recipe
+    data, out = TONES / "data", tmp_path / "out"
+    options = ["--held-out", data, "--epochs=8"]
+    options += ["--lexicon", TONES / "lexicon.txt"] if layout == "kaldi" else []
     before, after = objectives(fine_tune(model, data, out, *options))
     assert before < after <= 0
     assert (out / "am/final.mdl").read_bytes() != (MODEL / "am/final.mdl").read_bytes()
-    assert vosk_errors(out, data) == 0
+    assert vosk_errors(out, data) == [0]
     assert "must be a new folder" in fine_tune(model, data, out, *options).output
 
 
@@ -84,8 +80,28 @@ def test_a_model_that_vosk_would_run_wrongly_leaves_nothing(
     assert [path.name for path in tmp_path.iterdir()] == ["recipe"]
 
 
-def test_vosk_learns_a_new_speaker(tmp_path, fine_tune):
-    digits = shared_path("data/kaldi_digits")
-    options = "--lexicon", digits / "lexicon.txt"
-    objectives(fine_tune(digits / "vosk", digits / "data/new", tmp_path / "out", *options))
-    assert vosk_errors(tmp_path / "out", digits / "data/test") <= 12
+@pytest.mark.parametrize("mixes", [False, pytest.param(True, marks=pytest.mark.release)])
+def test_vosk_learns_a_new_speaker_and_keeps_the_old(tmp_path, fine_tune, mixes):
+    """Before, it has 47 errors in the new one's 100 words, and 1 in the old ones' 500."""
+    data, model = shared_path("data/kaldi_digits/data"), small_digits(tmp_path / "small")
+    old = write_strings(tmp_path / "old", OLD_SPEAKERS, range(10))
+    options = ["--mix", write_strings(tmp_path / "mix", OLD_SPEAKERS, [23, 24])] if mixes else []
+    result = fine_tune(model, data / "new", tmp_path / "out", *options)
+    assert len(objectives(result)) == (4 if mixes else 2)
+    new_errors, old_errors = vosk_errors(tmp_path / "out", data / "test", old)
+    assert new_errors <= 15
+    assert old_errors <= 15
+
+
+@pytest.mark.release
+def test_the_manuals_loop_teaches_vosk_a_new_speaker(tmp_path, monkeypatch):
+    data, model = shared_path("data/kaldi_digits/data"), small_digits(tmp_path / "small")
+    code = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/fine-tuning.md").read_text("utf-8"))[
+        1
+    ]
+    paths = f"folder, lexicon, data = 'small', None, DataFolder({str(data / 'new')!r})"
+    monkeypatch.chdir(tmp_path)
+    random.seed(0)
+    exec(re.sub(r"folder, lexicon, data = .*", paths, code), {})
+    (tmp_path / "tuned.mdl").replace(model / "am/final.mdl")
+    assert vosk_errors(model, data / "test") <= [15]
