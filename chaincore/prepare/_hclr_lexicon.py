@@ -20,7 +20,7 @@ class HclrLexicon(Mapping[Symbol, list[tuple[Symbol, ...]]]):
     def __init__(self, graph: Hclr, phones: Sequence[Symbol], silence: int | None) -> None:
         paths, names = graph.pronunciations(), _word_names(graph.path)
         self._parents, self._phones, self._leaves = paths.parents, paths.phones, paths.leaves
-        self._names, self._silence = (None, *phones), silence
+        self._names, self._silence = dict(enumerate(phones, 1)), silence
         # The paths of the word with the index n are `_borders[n]` to `_borders[n + 1]`.
         firsts = np.flatnonzero(np.diff(paths.words, prepend=0))
         self._borders = np.append(firsts, len(paths.words))

@@ -8,7 +8,7 @@ from pathlib import Path
 from chaincore._errors import FormatError
 from chaincore._files import read_lines
 from chaincore._fst import Fst
-from chaincore._lexicon import LexiconLike, Speller, Symbol, as_lexicon, as_symbol
+from chaincore._lexicon import Lexicon, LexiconLike, Speller, Symbol, as_lexicon, as_symbol
 from chaincore._model import ModelFolder
 from chaincore._nnet3 import parse_stored_transitions
 from chaincore._tables import open_object
@@ -73,9 +73,12 @@ def read_model(
         units = chain_units(graph.biphones(), model, names)
     if graph and (pause := graph.silence()) and silence is None:
         silence = phones[pause - 1]
+    words: Lexicon | None = None if lexicon is None else as_lexicon(lexicon)
+    if graph and words is None:
+        words = HclrLexicon(graph, phones, pause)
     speller = Speller(
         phones,
-        HclrLexicon(graph, phones, pause) if graph and lexicon is None else as_lexicon(lexicon),
+        words,
         silence=_own_silence(folder, phones) if silence is None else as_symbol(silence),
         oov=None if oov is None else as_symbol(oov),
         word_positions=has_positions,

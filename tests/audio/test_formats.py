@@ -88,6 +88,13 @@ def test_joined_mp3s_give_both(tmp_path, options):
     np.testing.assert_array_equal(joined[-len(one) :], one)
 
 
+@pytest.mark.parametrize(("name", "options"), [("a.mp3", "-id3v2_version 0"), ("a.ogg", "")])
+def test_joined_files_with_no_tag_between_them_give_both(tmp_path, name, options):
+    parts = [encode(tmp_path / f"{n}{name}", sound(n), options) for n in (2, 3)]
+    (tmp_path / name).write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert 5 <= len(read(tmp_path / name)[0]) / RATE < 5.3
+
+
 def test_joined_files_of_two_rates_are_refused(tmp_path):
     parts = [encode(tmp_path / f"{r}.mp3", sound(1), f"-ar {r}") for r in (16000, 22050)]
     (tmp_path / "a.mp3").write_bytes(b"".join(part.read_bytes() for part in parts))
