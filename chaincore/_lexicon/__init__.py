@@ -2,6 +2,7 @@
 
 from chaincore._lexicon.characters import is_unspaced
 from chaincore._lexicon.columns import ColumnFit
+from chaincore._lexicon.folding import other_cases
 from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore._lexicon.lexicon_file import read_lexicon
 from chaincore._lexicon.pronunciation import Pronunciation, probability_of
@@ -62,6 +63,7 @@ __all__ = [
     "is_silent",
     "is_unspaced",
     "map_utterances",
+    "other_cases",
     "probability_of",
     "read_lexicon",
     "split_words",

@@ -7,7 +7,7 @@ import numpy as np
 
 from chaincore import _core
 from chaincore._arrays import as_float32
-from chaincore._lexicon import Symbol, as_symbols, folding
+from chaincore._lexicon import Symbol, as_symbols, other_cases
 from chaincore.decode._search_graph import SearchGraph, sequence_parts
 from chaincore.decode._vocabulary import name_some
 
@@ -78,7 +78,7 @@ class HotWords:
 
     def _number_of(self, word: str) -> int | None:
         numbers = self._graph.numbers
-        forms = (word, *folding.other_cases(word), word.capitalize())
+        forms = (word, *other_cases(word), word.capitalize())
         return next((numbers[form] for form in forms if form in numbers), None)
 
     def _spellings(self, key: _Key) -> list[Sequence[int]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from chaincore._lexicon import Piece, Role, Symbol, TokenSet, folding
+from chaincore._lexicon import Piece, Role, Symbol, TokenSet, other_cases
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Spelling:
         if word.isascii() and "\u0131" not in self._letters:  # Turkish has other rules
             if text := next(filter(is_spelled, (word.lower(), word.upper())), None):
                 return text
-        elif text := next(filter(is_spelled, folding.other_cases(word)), None):
+        elif text := next(filter(is_spelled, other_cases(word)), None):
             return text
         # Few words get this far, where each takes fifty times as long.
         for labels in self.tokens.nearest_spellings(word):
