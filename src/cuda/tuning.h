@@ -32,12 +32,13 @@ inline constexpr int kSurveyLoads = 16, kRowLoads = 4;
 
 // The numerator.
 
-// A sweep has a thread for each state, within these bounds.
-inline constexpr int32_t kFewestNumeratorThreads = 128, kMostNumeratorThreads = 1024;
-// A thread keeps this many of its state's arcs in registers, and reads any others on each frame.
-inline constexpr int kArcsInRegisters = 4;
+// A sweep has a thread for each state, within these bounds. More would leave too few registers.
+inline constexpr int32_t kFewestNumeratorThreads = 128, kMostNumeratorThreads = 896;
+// A thread keeps this many of its state's arcs in registers, and on each frame reads any others
+// a few at a time.
+inline constexpr int kArcsInRegisters = 4, kArcsAtOnce = 2;
 // A sweep brings the outputs of this many frames into shared memory at a time.
-inline constexpr int kStagedFrames = 16;
+inline constexpr int kStagedFrames = 16, kStagingLoads = 8;
 // A sequence whose alphas and betas would take more goes to the exact pass, which has checkpoints.
 inline constexpr size_t kMostKeptBytes = 256 << 20;
 inline constexpr int32_t kTokenThreads = 128;  // these turn a sequence's tokens into a graph
@@ -53,12 +54,15 @@ inline constexpr bool kIsLean = kIsCompact<Index> && sizeof(T) == sizeof(float);
 
 // More threads or blocks would leave each thread too few registers.
 template <class T, class Index>
-inline constexpr int32_t kMostSweepThreads = kIsLean<T, Index> ? 640 : 512;
+inline constexpr int32_t kMostSweepThreads =
+    kIsLean<T, Index>                                 ? 640
+    : kIsCompact<Index> || sizeof(T) == sizeof(float) ? 512
+                                                      : 384;
 inline constexpr int32_t kMostPosteriorThreads = 256;
 template <class T, class Index>
 inline constexpr int32_t kPosteriorBlocksAtOnce = kIsLean<T, Index> ? 3 : 2;
 // The sequences that a block may sweep side by side. Two halve the reads of the graph, which are
-// the limit once all multiprocessors are busy.
+// the limit once all multiprocessors are busy. They leave no registers for junctions.
 template <class T, class Index>
 inline constexpr int kMostLanes = kIsLean<T, Index> ? 2 : 1;
 // The loads that a thread starts before it waits for the first.

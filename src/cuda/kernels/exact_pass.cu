@@ -70,6 +70,85 @@ CHAINCORE_DEVICE const ExactView& graph_of(const ExactDenominatorJob& job, int64
   return job.graph;
 }
 
+// A frame's alphas after the leak, and its junctions'.
+struct Leaked {
+  Window window;
+  double* values;
+  LogSum total;  // before the leak; only if there is one
+};
+
+// Takes `leaked` with the values before the leak, and leaves those after it in `room`.
+CHAINCORE_DEVICE void leak_forward(const ExactDenominatorJob& job, Leaked& leaked, double* room) {
+  if (job.leak == 0) return;
+  const double* before = leaked.values;
+  for_each(0, job.graph.num_plain, [&](int32_t i) { leaked.total.add(before[i]); });
+  leaked.total = block_log_sum(leaked.total);
+  const double log_mass = log(job.leak) + leaked.total.logarithm();
+  leaked.values = room;
+  for_each(0, job.graph.num_plain, [&](int32_t i) {
+    LogSum sum{fmax(before[i], kLowestLog), before[i] > kLogZero ? 1.0 : 0.0};
+    sum.add(log_mass + job.graph.log_init[i]);
+    room[i] = sum.logarithm();
+  });
+}
+
+// From the occupancies of `leaked` to those of `alpha`.
+CHAINCORE_DEVICE void leak_backward(const ExactDenominatorJob& job, const double* alpha,
+                                    const Leaked& leaked, double* occupancy) {
+  if (job.leak == 0) return;
+  const double log_mass = log(job.leak) + leaked.total.logarithm();
+  double from_leak = 0;
+  for_each(0, job.graph.num_plain, [&](int32_t i) {
+    const double share = exp(log_mass + job.graph.log_init[i] - fmax(leaked.values[i], kLowestLog));
+    from_leak += occupancy[i] * share;
+    occupancy[i] *= fmax(1 - share, 0.0);
+  });
+  from_leak = block_sum(from_leak);
+  for_each(0, job.graph.num_plain,
+           [&](int32_t i) { occupancy[i] += from_leak * leaked.total.share_of(alpha[i]); });
+}
+
+// Calls body(source, log-weight of the paths that come from there) for a junction's feeds.
+template <class Body>
+CHAINCORE_DEVICE void for_feeds_into(const ExactView& graph, int32_t junction, const double* leaked,
+                                     Body body) {
+  const int32_t* range = graph.first_feed + (junction - graph.num_plain);
+  for (int32_t k = range[0]; k < range[1]; ++k) {
+    const Junctions::Feed feed = graph.feeds[k];
+    body(feed.src, leaked[feed.src] + feed.log_weight);
+  }
+}
+
+CHAINCORE_DEVICE LogSum sum_of_feeds(const ExactView& graph, int32_t junction,
+                                     const double* leaked) {
+  LogSum sum;
+  for_feeds_into(graph, junction, leaked, [&](int32_t, double term) { sum.add(term); });
+  return sum;
+}
+
+CHAINCORE_DEVICE void feed_junctions(const ExactView& graph, double* leaked) {
+  for (int32_t level = 0; level < graph.num_levels; ++level) {
+    for_each(graph.first_of_level[level], graph.first_of_level[level + 1],
+             [&](int32_t j) { leaked[j] = sum_of_feeds(graph, j, leaked).logarithm(); });
+    __syncthreads();
+  }
+}
+
+// Hands what the junctions were given on to the states that feed them.
+CHAINCORE_DEVICE void drain_junctions(const ExactView& graph, const double* leaked,
+                                      Units* by_state) {
+  for (int32_t level = graph.num_levels - 1; level >= 0; --level) {
+    for_each(graph.first_of_level[level], graph.first_of_level[level + 1], [&](int32_t j) {
+      const LogSum sum = sum_of_feeds(graph, j, leaked);
+      const double occupied = take_from(by_state + j);
+      for_feeds_into(graph, j, leaked, [&](int32_t src, double term) {
+        hand_to(by_state + src, occupied * sum.share_of(term));
+      });
+    });
+    __syncthreads();
+  }
+}
+
 // All threads of the block hold the same scalars, and so take the same branches.
 template <class Job>
 class ExactPass {
@@ -101,13 +180,6 @@ class ExactPass {
 
  private:
   static constexpr bool kIsDenominator = std::is_same_v<Job, ExactDenominatorJob>;
-
-  // A frame's alphas after the leak, and its junctions'.
-  struct Leaked {
-    Window window;
-    double* values;
-    LogSum total;  // before the leak; only if there is one
-  };
 
   // The states in which mass may rest after t frames.
   CHAINCORE_DEVICE Window window(int32_t t) const {
@@ -169,92 +241,13 @@ class ExactPass {
   CHAINCORE_DEVICE Units* by_state() const { return at<Units>(arguments_.memory.by_state); }
   CHAINCORE_DEVICE Units* by_slot() const { return at<Units>(arguments_.memory.by_slot); }
 
-  CHAINCORE_DEVICE double log_leak_mass(const LogSum& total) const
-    requires kIsDenominator
-  {
-    return log(job_.leak) + total.logarithm();
-  }
-
-  CHAINCORE_DEVICE void leak_forward(Leaked& leaked) const
-    requires kIsDenominator
-  {
-    if (job_.leak == 0) return;
-    const double* before = leaked.values;
-    for_each(0, graph_.num_plain, [&](int32_t i) { leaked.total.add(before[i]); });
-    leaked.total = block_log_sum(leaked.total);
-    const double log_mass = log_leak_mass(leaked.total);
-    leaked.values = at(arguments_.memory.leaked);
-    for_each(0, graph_.num_plain, [&](int32_t i) {
-      LogSum sum{fmax(before[i], kLowestLog), before[i] > kLogZero ? 1.0 : 0.0};
-      sum.add(log_mass + graph_.log_init[i]);
-      leaked.values[i] = sum.logarithm();
-    });
-  }
-
-  // From the occupancies of leaked[t] to those of alpha[t].
-  CHAINCORE_DEVICE void leak_backward(int32_t t, const Leaked& leaked) const
-    requires kIsDenominator
-  {
-    if (job_.leak == 0) return;
-    const double log_mass = log_leak_mass(leaked.total);
-    double from_leak = 0;
-    for_each(0, graph_.num_plain, [&](int32_t i) {
-      const double share = exp(log_mass + graph_.log_init[i] - fmax(leaked.values[i], kLowestLog));
-      from_leak += occupancy()[i] * share;
-      occupancy()[i] *= fmax(1 - share, 0.0);
-    });
-    from_leak = block_sum(from_leak);
-    for_each(0, graph_.num_plain,
-             [&](int32_t i) { occupancy()[i] += from_leak * leaked.total.share_of(alpha(t)[i]); });
-  }
-
-  // Calls body(source, log-weight of the paths that come from there) for a junction's feeds.
-  template <class Body>
-  CHAINCORE_DEVICE void for_feeds_into(int32_t junction, const Leaked& from, Body body) const {
-    const int32_t* range = graph_.first_feed + (junction - graph_.num_plain);
-    for (int32_t k = range[0]; k < range[1]; ++k) {
-      const Junctions::Feed feed = graph_.feeds[k];
-      body(feed.src, from.values[feed.src] + feed.log_weight);
-    }
-  }
-
-  CHAINCORE_DEVICE LogSum sum_of_feeds(int32_t junction, const Leaked& from) const
-    requires kIsDenominator
-  {
-    LogSum sum;
-    for_feeds_into(junction, from, [&](int32_t, double term) { sum.add(term); });
-    return sum;
-  }
-
   // Every thread can read the result.
   CHAINCORE_DEVICE Leaked start_frame(int32_t t) const {
     Leaked leaked{window(t), alpha(t), {}};
-    if constexpr (kIsDenominator) leak_forward(leaked);
+    if constexpr (kIsDenominator) leak_forward(job_, leaked, at(arguments_.memory.leaked));
     __syncthreads();
-    if constexpr (kIsDenominator) {
-      for (int32_t level = 0; level < graph_.num_levels; ++level) {
-        for_each(graph_.first_of_level[level], graph_.first_of_level[level + 1],
-                 [&](int32_t j) { leaked.values[j] = sum_of_feeds(j, leaked).logarithm(); });
-        __syncthreads();
-      }
-    }
+    if constexpr (kIsDenominator) feed_junctions(graph_, leaked.values);
     return leaked;
-  }
-
-  // Hands what the junctions were given on to the states that feed them.
-  CHAINCORE_DEVICE void junctions_backward(const Leaked& from) const
-    requires kIsDenominator
-  {
-    for (int32_t level = graph_.num_levels - 1; level >= 0; --level) {
-      for_each(graph_.first_of_level[level], graph_.first_of_level[level + 1], [&](int32_t j) {
-        const LogSum sum = sum_of_feeds(j, from);
-        const double occupied = take_from(by_state() + j);
-        for_feeds_into(j, from, [&](int32_t src, double term) {
-          hand_to(by_state() + src, occupied * sum.share_of(term));
-        });
-      });
-      __syncthreads();
-    }
   }
 
   // Calls body(arc, log-weight of the paths that end with it) for frame t's arcs into a state.
@@ -293,7 +286,7 @@ class ExactPass {
     for_each(0, width(last.window), [&](int32_t i) { total.add(ending(i)); });
     total = block_log_sum(total);
     for_each(0, width(last.window), [&](int32_t i) { occupancy()[i] = total.share_of(ending(i)); });
-    if constexpr (kIsDenominator) leak_backward(length_, last);
+    if constexpr (kIsDenominator) leak_backward(job_, alpha(length_), last, occupancy());
     return total.logarithm();
   }
 
@@ -314,9 +307,9 @@ class ExactPass {
     __syncthreads();
 
     store_posteriors(t);
-    if constexpr (kIsDenominator) junctions_backward(from);
+    if constexpr (kIsDenominator) drain_junctions(graph_, from.values, by_state());
     for_each(0, width(from.window), [&](int32_t i) { occupancy()[i] = take_from(by_state() + i); });
-    if constexpr (kIsDenominator) leak_backward(t, from);
+    if constexpr (kIsDenominator) leak_backward(job_, alpha(t), from, occupancy());
   }
 
   const Arguments<Job>& arguments_;

@@ -44,9 +44,10 @@ CHAINCORE_DEVICE Wide* kept_row(const WideRound& round, const Numerator& graph, 
 }
 
 // A few arcs of one state's sum. Those past its last arc have no weight.
+template <int N>
 struct Links {
-  int32_t states[kArcsInRegisters], slots[kArcsInRegisters];
-  Log2 weights[kArcsInRegisters];
+  int32_t states[N], slots[N];
+  Log2 weights[N];
 };
 
 // One block's way through a sequence. All its threads take the same loops over frames.
@@ -70,43 +71,50 @@ class Sweep {
     return {state.first_leaving, next.first_leaving};
   }
 
-  // `arcs` must not be empty.
-  CHAINCORE_DEVICE Links load_links(Window arcs) const {
+  // The first N of `arcs`, each with the weight weight_of(arc).
+  template <int N, class WeightOf>
+  CHAINCORE_DEVICE Links<N> load_links(Window arcs, WeightOf weight_of) const {
     const ListedArc* listed = is_forward_ ? graph_.entering : graph_.leaving;
-    Links links;
+    Links<N> links{};
+    if (arcs.begin == arcs.end) return links;
 #pragma unroll
-    for (int k = 0; k < kArcsInRegisters; ++k) {
+    for (int k = 0; k < N; ++k) {
       const bool is_real = arcs.begin + k < arcs.end;
       const ListedArc arc = listed[is_real ? arcs.begin + k : arcs.begin];
+      const Log2 weight = weight_of(arc);
       links.states[k] = is_forward_ ? arc.src : arc.dst;
       links.slots[k] = arc.slot;
-      links.weights[k] = to_log2(is_real ? arc.log_weight : -INFINITY);
+      links.weights[k] = is_real ? weight : kLog2OfZero;
     }
     return links;
   }
 
-  // The sum of term(links, k) over a state's arcs. `first` holds the first few, and load(arcs)
-  // fetches any others.
-  template <class Load, class Term>
-  CHAINCORE_DEVICE static Wide add_up(Window arcs, const Links& first, Load load, Term term) {
+  // The sum of term(state, slot, weight) over a state's arcs, of which `first` holds the first few.
+  template <int N, class WeightOf, class Term>
+  CHAINCORE_DEVICE Wide add_up(Window arcs, const Links<N>& first, WeightOf weight_of,
+                               Term term) const {
     if (arcs.begin == arcs.end) return wide_zero();
     const auto for_other_terms = [&](auto use) {
 #pragma unroll 1
-      for (int32_t a = arcs.begin + kArcsInRegisters; a < arcs.end; a += kArcsInRegisters) {
-        const Links links = load(Window{a, arcs.end});
+      for (int32_t a = arcs.begin + N; a < arcs.end; a += kArcsAtOnce) {
+        const auto links = load_links<kArcsAtOnce>({a, arcs.end}, weight_of);
 #pragma unroll
-        for (int k = 0; k < kArcsInRegisters; ++k) use(term(links, k));
+        for (int k = 0; k < kArcsAtOnce; ++k) {
+          use(term(links.states[k], links.slots[k], links.weights[k]));
+        }
       }
     };
     int32_t top = kZeroExponent;
     const auto raise_top = [&](Product p) { top = p.exponent() > top ? p.exponent() : top; };
     for_other_terms(raise_top);
-    Product terms[kArcsInRegisters];
+    Product terms[N];
 #pragma unroll
-    for (int k = 0; k < kArcsInRegisters; ++k) raise_top(terms[k] = term(first, k));
+    for (int k = 0; k < N; ++k) {
+      raise_top(terms[k] = term(first.states[k], first.slots[k], first.weights[k]));
+    }
     WideSum sum(top);
 #pragma unroll
-    for (int k = 0; k < kArcsInRegisters; ++k) sum.add(terms[k]);
+    for (int k = 0; k < N; ++k) sum.add(terms[k]);
     for_other_terms([&](Product p) { sum.add(p); });
     return sum.total();
   }
@@ -132,14 +140,18 @@ class Sweep {
       return graph_.values_at(frame_of(step < last_step ? step : last_step));
     };
     for_each(0, graph_.frame.slots, [&](int32_t slot) {
-      float y[kStagedFrames];
+#pragma unroll 1
+      for (int32_t first = 0; first < count; first += kStagingLoads) {
+        float y[kStagingLoads];
 #pragma unroll
-      for (int f = 0; f < kStagedFrames; ++f) y[f] = outputs_of(first_step + f)[slot];
+        for (int n = 0; n < kStagingLoads; ++n) y[n] = outputs_of(first_step + first + n)[slot];
 #pragma unroll
-      for (int f = 0; f < kStagedFrames; ++f) {
-        prefetch(outputs_of(first_step + count + f) + slot);
-        const Log2 x = to_log2(y[f]) + log2_dither(frame_of(first_step + f));
-        if (f < count) staged[f * graph_.frame.slots + slot] = x;
+        for (int n = 0; n < kStagingLoads; ++n) {
+          const int32_t step = first_step + first + n;
+          prefetch(outputs_of(step + count) + slot);
+          const Log2 x = to_log2(y[n]) + log2_dither(frame_of(step));
+          if (first + n < count) staged[(first + n) * graph_.frame.slots + slot] = x;
+        }
       }
     });
   }
@@ -156,8 +168,8 @@ class Sweep {
       keep(is_forward_ ? 0 : graph_.length, j, from[j] = first_value(j));
     });
     const Window own_arcs = own < states ? arcs_of(own) : Window{};
-    const Links own_links = own_arcs.begin < own_arcs.end ? load_links(own_arcs) : Links{};
-    const auto load = [&](Window arcs) { return load_links(arcs); };
+    const auto weight_of = [](const ListedArc& arc) { return to_log2(arc.log_weight); };
+    const auto own_links = load_links<kArcsInRegisters>(own_arcs, weight_of);
 
     for (int32_t first = 0; first < graph_.length; first += most_staged) {
       const int32_t count = std::min(most_staged, graph_.length - first);
@@ -165,17 +177,16 @@ class Sweep {
       __syncthreads();
       const Log2* x = staged;
       for (int32_t step = first; step < first + count; ++step, x += slots) {
-        const auto advance = [&](int32_t j, Window arcs, const Links& first_links) {
-          const Wide sum = add_up(arcs, first_links, load, [&](const Links& links, int k) {
-            return Product{from[links.states[k]], power(links.weights[k] + x[links.slots[k]])};
-          });
-          to[j] = sum;
-          keep(frame_of(step) + is_forward_, j, sum);
+        const auto term = [&](int32_t state, int32_t slot, Log2 weight) {
+          return Product{from[state], power(weight + x[slot])};
+        };
+        const auto advance = [&](int32_t j, Window arcs, const auto& first_links) {
+          keep(frame_of(step) + is_forward_, j, to[j] = add_up(arcs, first_links, weight_of, term));
         };
         if (own < states) advance(own, own_arcs, own_links);
         for_each(blockDim.x, states, [&](int32_t j) {
           const Window arcs = arcs_of(j);
-          advance(j, arcs, arcs.begin < arcs.end ? load(arcs) : Links{});
+          advance(j, arcs, load_links<kArcsAtOnce>(arcs, weight_of));
         });
         __syncthreads();
         Wide* const written = to;
@@ -202,22 +213,17 @@ class Sweep {
       const int32_t last_layer = graph_.states[state_at(first + threads - 1)].layer;
       const int32_t own_layer = graph_.states[j].layer, t = own_layer - is_forward_;
       const bool begins = own_layer == (is_forward_ ? 0 : graph_.length);
-      const auto load = [&](Window arcs) {
-        Links links = load_links(arcs);
-#pragma unroll
-        for (int k = 0; k < kArcsInRegisters; ++k) {
-          links.weights[k] += to_log2(graph_.values[links.slots[k]]) + log2_dither(t);
-        }
-        return links;
+      const auto weight_of = [&](const ListedArc& arc) {
+        return to_log2(arc.log_weight) + to_log2(graph_.values[arc.slot]) + log2_dither(t);
       };
-      const auto term = [&](const Links& links, int k) {
-        return Product{ring()[links.states[k] & mask], power(links.weights[k])};
+      const auto term = [&](int32_t state, int32_t, Log2 weight) {
+        return Product{ring()[state & mask], power(weight)};
       };
       const Window arcs = begins ? Window{} : arcs_of(j);
-      const Links links = arcs.begin < arcs.end ? load(arcs) : Links{};
+      const auto links = load_links<kArcsInRegisters>(arcs, weight_of);
       for (int32_t layer = first_layer;; layer += is_forward_ ? 1 : -1) {
         if (layer == own_layer && place < states) {
-          const Wide value = begins ? first_value(j) : add_up(arcs, links, load, term);
+          const Wide value = begins ? first_value(j) : add_up(arcs, links, weight_of, term);
           ring()[j & mask] = value;
           keep(layer, j, value);
         }

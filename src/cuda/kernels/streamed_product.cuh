@@ -40,12 +40,12 @@ CHAINCORE_DEVICE uint32_t marks_of(uint32_t marks, int first, int count) {
 }
 
 // Calls deliver(slot, sum of weight * vector[column] over a row) once for each slot, on some
-// thread.
+// thread. If the view holds several matrices, `which` chooses one.
 template <class T, class Index, int L, class Deliver>
 CHAINCORE_DEVICE void multiply(const StreamedView<T, Index>& matrix, const Lanes<T, L>* vector,
-                               Deliver deliver) {
+                               Deliver deliver, int32_t which = 0) {
   constexpr int kRun = 4;  // the sum is settled after every kRun entries
-  const Stream stream = matrix.streams[threadIdx.x / kWarpSize];
+  const Stream stream = matrix.streams[(which * blockDim.x + threadIdx.x) / kWarpSize];
   const uint32_t lane = threadIdx.x % kWarpSize;
   uint32_t slot = stream.first_slot;
   LongSum<Lanes<T, L>> sum;

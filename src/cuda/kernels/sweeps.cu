@@ -50,17 +50,18 @@ CHAINCORE_DEVICE Lanes<T, L> start_alpha(const Forward<T, Index, L>& sweep) {
 template <class T, class Index, int L>
 CHAINCORE_DEVICE void feed_junctions(const Forward<T, Index, L>& sweep, int32_t step) {
   const JunctionsView<T, Index>& junctions = sweep.graph.junctions;
-  const auto kept = sweep.rows_after(step);
+  const auto deliver = [&](int32_t slot, Lanes<T, L> sum) {
+    const int32_t junction = junctions.forward.targets[slot];
+    if (junction >= 0) sweep.gathered()[junction] = sum;
+  };
   for (int32_t level = 0; level < junctions.num_levels; ++level) {
-    const FeedStage<T, Index> stage = junctions.forward[level];
-    multiply(stage.feeds, sweep.gathered(), [&](int32_t slot, Lanes<T, L> sum) {
-      const int32_t junction = stage.targets[slot];
-      if (junction < 0) return;
-      sweep.gathered()[junction] = sum;
-      if (junctions.are_kept) kept.store(junction, sum);
-    });
+    multiply(junctions.forward.feeds, sweep.gathered(), deliver, level);
     __syncthreads();
   }
+  if (!junctions.are_kept) return;
+  const auto kept = sweep.rows_after(step);
+  for_each(sweep.num_states(), sweep.graph.num_sources(),
+           [&](int32_t junction) { kept.store(junction, sweep.gathered()[junction]); });
 }
 
 // Advances from alpha[t] to alpha[t + 1]. It takes the sum of the former, and returns that of the
@@ -82,7 +83,7 @@ CHAINCORE_DEVICE Lanes<T, L> forward_frame(const Forward<T, Index, L>& sweep, in
   const Values* leaked = alpha;
 
   if (graph.num_columns() > sweep.num_states()) {
-    feed_junctions(sweep, step);
+    if constexpr (L == 1) feed_junctions(sweep, step);
     for_each_loaded<kStrayLoads>(
         graph.num_strays, [&](int32_t k) { return graph.strays[k]; },
         [&](int32_t k, Stray<Index> arc) {
@@ -198,13 +199,13 @@ template <class T, class Index, int L>
 CHAINCORE_DEVICE void drain_junctions(const Backward<T, Index, L>& sweep) {
   const JunctionsView<T, Index>& junctions = sweep.graph.junctions;
   Lanes<T, L>* beta = sweep.sums();
+  const auto deliver = [&](int32_t slot, Lanes<T, L> sum) {
+    const int32_t source = junctions.backward.targets[slot];
+    if (source >= 0) beta[source] = beta[source] + sum;
+  };
   __syncthreads();
   for (int32_t level = junctions.num_levels - 1; level >= 0; --level) {
-    const FeedStage<T, Index> stage = junctions.backward[level];
-    multiply(stage.feeds, beta, [&](int32_t slot, Lanes<T, L> sum) {
-      const int32_t source = stage.targets[slot];
-      if (source >= 0) beta[source] = beta[source] + sum;
-    });
+    multiply(junctions.backward.feeds, beta, deliver, level);
     __syncthreads();
   }
   for_each(sweep.num_states(), sweep.graph.num_sources(),
@@ -247,7 +248,9 @@ CHAINCORE_DEVICE void backward_frame(const Backward<T, Index, L>& sweep, int32_t
   if (step + 1 == sweep.most_steps) return;
   multiply(graph.leaving, entering,
            [&](int32_t slot, Values sum) { beta[slot] = beta[slot] + sum; });
-  if (graph.junctions.count > 0) drain_junctions(sweep);
+  if constexpr (L == 1) {
+    if (graph.junctions.count > 0) drain_junctions(sweep);
+  }
 }
 
 template <class T, class Index, int L>

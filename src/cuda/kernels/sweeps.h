@@ -10,7 +10,7 @@ enum class Directions { kForward, kBackward, kBoth };
 
 // With S states, J junctions and K strays. Each array has a value for each of the block's lanes.
 struct SweepMemory : BlockMemory {
-  int32_t lanes;
+  int32_t lanes;   // only 1 if there are junctions
   Place gathered;  // [S + J + K]: the vector that the frame's matrix multiplies
   Place sums;      // [slots]: the product
   Place x;         // [pdfs]: the frame's emissions, before they are rescaled

@@ -74,7 +74,7 @@ ScaledGraph::ScaledGraph(const GroupedGraph& grouped, int32_t num_pdfs, size_t s
       leaving_(num_sources(grouped), leaving_entries(grouped, bundles_),
                sweep_threads<float>() / kWarpSize),
       by_pdf_(num_pdfs, pdf_entries(grouped, bundles_), posterior_threads() / kWarpSize) {
-  make_stages();
+  lay_out_feeds();
 }
 
 // A matrix has fewer than kWarpSize slots beyond its rows.
@@ -103,25 +103,25 @@ int32_t ScaledGraph::posterior_threads() const {
 }
 
 // The rows of `feeds` are the columns that their sums are for.
-ScaledGraph::Stage ScaledGraph::make_stage(Entries feeds) const {
+void ScaledGraph::add_level(Feeds& all, Entries feeds) const {
   std::ranges::stable_sort(feeds, {}, &StreamedMatrix::Entry::row);
   std::vector<int32_t> targets;
   for (StreamedMatrix::Entry& feed : feeds) {
     if (targets.empty() || targets.back() != feed.row) targets.push_back(feed.row);
     feed.row = static_cast<int32_t>(targets.size()) - 1;
   }
-  // Padding must not read a column that the stage writes.
-  Stage stage{{static_cast<int32_t>(targets.size()), feeds, sweep_threads<float>() / kWarpSize,
-               feeds.empty() ? 0 : feeds.front().column},
-              {}};
-  stage.targets.resize(stage.feeds.num_slots(), -1);
+  // Padding must not read a column that the level writes.
+  const StreamedMatrix& level = all.levels.emplace_back(static_cast<int32_t>(targets.size()), feeds,
+                                                        sweep_threads<float>() / kWarpSize,
+                                                        feeds.empty() ? 0 : feeds.front().column);
+  const size_t first_slot = all.targets.size();
+  all.targets.resize(first_slot + level.num_slots(), -1);
   for (size_t row = 0; row < targets.size(); ++row) {
-    stage.targets[stage.feeds.slots()[row]] = targets[row];
+    all.targets[first_slot + level.slots()[row]] = targets[row];
   }
-  return stage;
 }
 
-void ScaledGraph::make_stages() {
+void ScaledGraph::lay_out_feeds() {
   const std::vector<int32_t>& firsts = grouped_.first_of_level;
   const auto level_of = [&](int32_t state) {  // -1 for a plain state
     return std::ranges::upper_bound(firsts, state) - firsts.begin() - 1;
@@ -133,8 +133,8 @@ void ScaledGraph::make_stages() {
     backward[level_of(feed.src) + 1].push_back(
         {leaving_.slots()[src], leaving_.slots()[feed.dst], feed.weight});
   }
-  for (Entries& feeds : forward) forward_stages_.push_back(make_stage(std::move(feeds)));
-  for (Entries& feeds : backward) backward_stages_.push_back(make_stage(std::move(feeds)));
+  for (Entries& feeds : forward) add_level(forward_feeds_, std::move(feeds));
+  for (Entries& feeds : backward) add_level(backward_feeds_, std::move(feeds));
 }
 
 template <class T>
@@ -156,10 +156,9 @@ ScaledView<T, Index> ScaledGraph::put_as(Arena& arena) const {
     for (int32_t j = 0; j < grouped_.num_states(); ++j) weights[j] = as_weight<T>(state(j).*member);
     return arena.put(weights);
   };
-  const auto put_stages = [&](const std::vector<Stage>& stages) {
-    return put_each<FeedStage<T, Index>>(arena, stages, [&](const Stage& stage) {
-      return FeedStage<T, Index>{stage.feeds.put<T, Index>(arena, warps), arena.put(stage.targets)};
-    });
+  const auto put_feeds = [&](const Feeds& feeds) {
+    return FeedsView<T, Index>{StreamedMatrix::put_together<T, Index>(feeds.levels, arena, warps),
+                               arena.put(feeds.targets)};
   };
   const auto is_from_junction = [&](const auto& arc) { return arc.src >= grouped_.num_states(); };
   const auto as_bundle = [&](int32_t j) {
@@ -203,10 +202,10 @@ ScaledView<T, Index> ScaledGraph::put_as(Arena& arena) const {
             return j < 0 ? 0 : power_of_two<double>(kTotalExponent) * state(j).final_weight;
           }),
       .junctions = {.count = grouped_.num_junctions(),
-                    .num_levels = static_cast<int32_t>(forward_stages_.size()),
+                    .num_levels = static_cast<int32_t>(forward_feeds_.levels.size()),
                     .are_kept = std::ranges::any_of(grouped_.strays, is_from_junction),
-                    .forward = put_stages(forward_stages_),
-                    .backward = put_stages(backward_stages_)},
+                    .forward = put_feeds(forward_feeds_),
+                    .backward = put_feeds(backward_feeds_)},
       .by_pdf = by_pdf_.put<T, Index>(arena, posterior_threads() / kWarpSize),
       .pdf_slots = put_each<Index>(arena, by_pdf_.slots(), index)};
 }

@@ -21,9 +21,9 @@ struct alignas(4 * sizeof(Index)) Stray {
   Index dst_slot;  // among the sums of `leaving`
 };
 
-// Some of the feeds, whose sums do not depend on each other.
+// A matrix of feeds for each level. The sums of one level do not depend on each other.
 template <class T, class Index>
-struct FeedStage {
+struct FeedsView {
   StreamedView<T, Index> feeds;
   const int32_t* targets;  // [slots]: the column that a sum is for; -1 for a slot with no row
 };
@@ -32,11 +32,11 @@ template <class T, class Index>
 struct JunctionsView {
   int32_t count, num_levels;
   bool are_kept;  // beside alpha, since the posterior of a stray needs its source
-  // [levels]: the feeds into each level. Their columns are those of `entering`.
-  const FeedStage<T, Index>* forward;
-  // [levels]: the feeds out of the plain states, and then out of each level but the last. Their
+  // The feeds into each level. Their columns are those of `entering`.
+  FeedsView<T, Index> forward;
+  // The feeds out of the plain states, and then out of each level but the last. Their
   // columns are the slots of `leaving`.
-  const FeedStage<T, Index>* backward;
+  FeedsView<T, Index> backward;
 };
 
 // With S plain states, B bundles, J junctions and K strays. Pointers are to device memory.
@@ -88,8 +88,8 @@ class ScaledGraph {
   AnyScaledView<T> put(Arena& arena) const;
 
  private:
-  struct Stage {
-    StreamedMatrix feeds;
+  struct Feeds {
+    std::vector<StreamedMatrix> levels;
     std::vector<int32_t> targets;
   };
 
@@ -98,8 +98,8 @@ class ScaledGraph {
   template <class T>
   int32_t sweep_threads() const;
   int32_t posterior_threads() const;
-  Stage make_stage(std::vector<StreamedMatrix::Entry> feeds) const;
-  void make_stages();
+  void add_level(Feeds& all, std::vector<StreamedMatrix::Entry> feeds) const;
+  void lay_out_feeds();
   template <class T, class Index>
   ScaledView<T, Index> put_as(Arena& arena) const;
 
@@ -108,7 +108,7 @@ class ScaledGraph {
   const size_t shared_bytes_;
   const Bundles bundles_;
   const StreamedMatrix entering_, leaving_, by_pdf_;
-  std::vector<Stage> forward_stages_, backward_stages_;
+  Feeds forward_feeds_, backward_feeds_;
 };
 
 }  // namespace chaincore::cuda

@@ -199,15 +199,14 @@ size_t StreamedMatrix::first_slice_of(int32_t warp, int32_t num_warps) const {
   return std::ranges::lower_bound(slices_, depth, {}, &SliceStart::depth) - slices_.begin();
 }
 
-StreamedMatrix::Streams StreamedMatrix::make_streams(int32_t num_warps) const {
-  Streams streams;
+void StreamedMatrix::add_streams(Streams& streams, int32_t num_warps) const {
   for (int32_t warp = 0; warp < num_warps; ++warp) {
     const size_t first = first_slice_of(warp, num_warps), end = first_slice_of(warp + 1, num_warps);
     const int64_t first_depth = slices_[first].depth, end_depth = slices_[end].depth;
     const auto first_step = static_cast<int32_t>(streams.marks.size());
     streams.marks.resize(first_step + divide_up(end_depth - first_depth, kStepEntries));
-    streams.by_warp.push_back(
-        {first_step, static_cast<int32_t>(streams.marks.size()), slices_[first].slot});
+    streams.by_warp.push_back({first_step, static_cast<int32_t>(streams.marks.size()),
+                               streams.num_slots + slices_[first].slot});
     for (size_t slice = first; slice < end; ++slice) {
       const int64_t last = slices_[slice + 1].depth - 1 - first_depth;
       const uint32_t lanes_per_row = kWarpSize / (slices_[slice + 1].slot - slices_[slice].slot);
@@ -218,7 +217,7 @@ StreamedMatrix::Streams StreamedMatrix::make_streams(int32_t num_warps) const {
                            entries_.begin() + end_depth * kWarpSize);
     streams.entries.resize(streams.marks.size() * kStepEntries * kWarpSize, padding_);
   }
-  return streams;
+  streams.num_slots += num_slots();
 }
 
 }  // namespace chaincore::cuda

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "cuda/runtime/arena.h"
@@ -32,7 +33,7 @@ struct alignas(16) Stream {
 // Pointers are to device memory.
 template <class T, class Index>
 struct StreamedView {
-  const Stream* streams;        // [warps]
+  const Stream* streams;        // [matrices][warps]
   const uint32_t* marks;        // [steps]
   const Chunk<Index>* columns;  // [steps][chunks][lanes]
   const Chunk<T>* weights;      // [steps][chunks][lanes]; 0 in padding
@@ -56,14 +57,22 @@ class StreamedMatrix {
   // Any number of warps may read it, though the first number shares the work most evenly.
   template <class T, class Index>
   StreamedView<T, Index> put(Arena& arena, int32_t num_warps) const {
-    const Streams streams = make_streams(num_warps);
+    return put_together<T, Index>({this, 1}, arena, num_warps);
+  }
+
+  // Several matrices in one view. The slots of each follow those of the one before.
+  template <class T, class Index>
+  static StreamedView<T, Index> put_together(std::span<const StreamedMatrix> matrices, Arena& arena,
+                                             int32_t num_warps) {
+    Streams streams;
+    for (const StreamedMatrix& matrix : matrices) matrix.add_streams(streams, num_warps);
     const auto column = [](const Entry& entry) { return entry.column; };
     const auto weight = [](const Entry& entry) {
       return entry.weight < 0 ? entry.weight : as_weight<T>(entry.weight);
     };
     return {arena.put(streams.by_warp), arena.put(streams.marks),
             arena.put(in_chunks<Index>(streams.entries, column)),
-            arena.put(in_chunks<T>(streams.entries, weight)), num_slots()};
+            arena.put(in_chunks<T>(streams.entries, weight)), streams.num_slots};
   }
 
  private:
@@ -76,10 +85,11 @@ class StreamedMatrix {
     std::vector<Stream> by_warp;
     std::vector<uint32_t> marks;
     std::vector<Entry> entries;  // [steps][kStepEntries][lanes]
+    int32_t num_slots = 0;
   };
 
   size_t first_slice_of(int32_t warp, int32_t num_warps) const;
-  Streams make_streams(int32_t num_warps) const;
+  void add_streams(Streams& streams, int32_t num_warps) const;
 
   template <class To, class Field>
   static std::vector<Chunk<To>> in_chunks(const std::vector<Entry>& entries, Field field) {

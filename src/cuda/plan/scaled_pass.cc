@@ -10,7 +10,8 @@ namespace {
 template <class T, class Index>
 SweepMemory widest_sweep(const ScaledView<T, Index>& graph, const Queue& queue) {
   const SweepMemory widest(graph, kMostLanes<T, Index>, queue.shared_bytes());
-  const bool fits = widest.gathered.is_shared && widest.sums.is_shared;
+  const bool fits =
+      widest.gathered.is_shared && widest.sums.is_shared && graph.junctions.count == 0;
   return fits ? widest : SweepMemory(graph, 1, queue.shared_bytes());
 }
 
