@@ -42,7 +42,7 @@ class DenominatorGraph(PicklesAsArguments):
         self._fst = fst = Fst.read(fst_like)
         self._boundary = boundary
         self._compiled = _core.DenominatorGraph(
-            (fst.start, fst.arcs, fst._final_costs), boundary == "utterance"
+            (fst.start, fst.arcs, fst.final_costs), boundary == "utterance"
         )
         self._is_ctc = boundary == "utterance" and _has_ctc_topology(fst)
         if boundary == "chunk" and _is_normalization_fst(fst):
@@ -113,5 +113,5 @@ def _is_normalization_fst(fst: Fst) -> bool:
     return bool(
         not (fst.arcs["dst"] == fst.start).any()
         and (fst.arcs["src"] == fst.start).sum() >= fst.num_states
-        and not np.delete(fst._final_costs, fst.start).any()
+        and not np.delete(fst.final_costs, fst.start).any()
     )

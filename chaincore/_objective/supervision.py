@@ -58,7 +58,7 @@ class _Graphs:
             destinations,
             labels - 1,
             costs.view(np.float32),
-            np.concatenate([np.empty(0, np.float32), *(fst._final_costs for fst in fsts)]),
+            np.concatenate([np.empty(0, np.float32), *(fst.final_costs for fst in fsts)]),
             np.array([fst.start for fst in fsts], np.int32),
         )
 

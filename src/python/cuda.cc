@@ -1,8 +1,8 @@
 #include "chaincore/cuda.h"
 
 #include "api/totals.h"
+#include "python/arrays.h"
 #include "python/dlpack.h"
-#include "python/results.h"
 
 namespace chaincore::python {
 namespace {
@@ -44,21 +44,22 @@ void bind_host_arrays(py::module_& module) {
              return cuda::Execution{device, budget.value_or(cuda::kDefaultScratchBudget), profile};
            }),
            py::keep_alive<1, 4>());
-  module.def(
-      "compute_chain_objf_and_deriv",
-      [](const ChainOptions& options, const DeviceDenominator& denominator,
-         const py::tuple& supervision, const py::array& y, OptionalArray deriv,
-         OptionalArray xent_deriv, const cuda::Execution& execution) {
-        return to_fields(without_gil(cuda::compute_chain_objf_and_deriv, options, denominator,
-                                     as_supervision(supervision), as_nnet_output(y),
-                                     as_deriv(deriv), as_deriv(xent_deriv), execution));
-      });
+  module.def("compute_chain_objf_and_deriv",
+             [](const ChainOptions& options, const DeviceDenominator& denominator,
+                const py::tuple& supervision, const py::array& y, OptionalArray deriv,
+                OptionalArray xent_deriv, const cuda::Execution& execution) {
+               return to_array<SequenceObjective>(
+                   without_gil(cuda::compute_chain_objf_and_deriv, options, denominator,
+                               as_supervision(supervision), as_nnet_output(y), as_deriv(deriv),
+                               as_deriv(xent_deriv), execution)
+                       .sequences);
+             });
   module.def("denominator_forward_backward", [](const DeviceDenominator& denominator,
                                                 const py::array& y, const Array<int32_t>& lengths,
                                                 const ChainOptions& options,
                                                 OptionalArray posteriors,
                                                 const cuda::Execution& execution) {
-    return to_arrays(without_gil(
+    return to_array<SequenceScore>(without_gil(
         [](const auto&... arguments) { return cuda::denominator_forward_backward(arguments...); },
         denominator, as_nnet_output(y), as_span(lengths), for_denominator(options),
         as_deriv(posteriors), execution));
@@ -66,8 +67,9 @@ void bind_host_arrays(py::module_& module) {
   module.def(
       "numerator_forward_backward", [](const py::tuple& supervision, const py::array& y,
                                        OptionalArray posteriors, const cuda::Execution& execution) {
-        return to_arrays(without_gil(cuda::numerator_forward_backward, as_supervision(supervision),
-                                     as_nnet_output(y), as_deriv(posteriors), execution));
+        return to_array<SequenceScore>(without_gil(cuda::numerator_forward_backward,
+                                                   as_supervision(supervision), as_nnet_output(y),
+                                                   as_deriv(posteriors), execution));
       });
 }
 

@@ -4,7 +4,6 @@
 #include "api/totals.h"
 #include "python/arrays.h"
 #include "python/bindings.h"
-#include "python/results.h"
 
 namespace chaincore::python {
 namespace {
@@ -69,27 +68,29 @@ void bind_objective(py::module_& module) {
       [](const ChainOptions& options, const DenominatorGraph& denominator,
          const py::tuple& supervision, const py::array& nnet_output, std::optional<py::array> deriv,
          std::optional<py::array> xent_deriv, const Execution& execution) {
-        return to_fields(without_gil(compute_chain_objf_and_deriv, options, denominator,
-                                     as_supervision(supervision), as_nnet_output(nnet_output),
-                                     as_deriv(deriv), as_deriv(xent_deriv), execution));
+        return to_array<SequenceObjective>(without_gil(compute_chain_objf_and_deriv, options,
+                                                       denominator, as_supervision(supervision),
+                                                       as_nnet_output(nnet_output), as_deriv(deriv),
+                                                       as_deriv(xent_deriv), execution)
+                                               .sequences);
       });
   module.def(
       "denominator_forward_backward",
       [](const DenominatorGraph& denominator, const py::array& nnet_output,
          const Array<int32_t>& lengths, const ChainOptions& options,
          std::optional<py::array> posteriors, const Execution& execution) {
-        return to_arrays(without_gil(
+        return to_array<SequenceScore>(without_gil(
             [](const auto&... arguments) { return denominator_forward_backward(arguments...); },
             denominator, as_nnet_output(nnet_output), as_span(lengths), for_denominator(options),
             as_deriv(posteriors), execution));
       });
-  module.def(
-      "numerator_forward_backward",
-      [](const py::tuple& supervision, const py::array& nnet_output,
-         std::optional<py::array> posteriors, const Execution& execution) {
-        return to_arrays(without_gil(numerator_forward_backward, as_supervision(supervision),
-                                     as_nnet_output(nnet_output), as_deriv(posteriors), execution));
-      });
+  module.def("numerator_forward_backward",
+             [](const py::tuple& supervision, const py::array& nnet_output,
+                std::optional<py::array> posteriors, const Execution& execution) {
+               return to_array<SequenceScore>(
+                   without_gil(numerator_forward_backward, as_supervision(supervision),
+                               as_nnet_output(nnet_output), as_deriv(posteriors), execution));
+             });
   module.def("find_best_paths", [](const py::tuple& supervision, const py::array& nnet_output,
                                    const Array<float>& extra_column, double beam,
                                    const Execution& execution) {
@@ -98,7 +99,7 @@ void bind_objective(py::module_& module) {
     const auto scores = without_gil(find_best_paths, as_supervision(supervision), y,
                                     std::span(extra_column.data(), extra_column.size()), beam,
                                     std::span(arcs.mutable_data(), arcs.size()), execution);
-    return py::make_tuple(arcs, to_arrays(scores));
+    return py::make_tuple(arcs, to_array<SequenceScore>(scores));
   });
 }
 

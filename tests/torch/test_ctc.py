@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 import chaincore as cc
-from chaincore.torch import CTCLoss, chain_loss, ctc_loss
+from chaincore.torch import CTCLoss, chain_loss, ctc_loss, denominator_logprob
 from tests.ctc import case_of, librispeech_case, random_case
 from tests.torch.tensors import HAS_FULLGRAPH
 
@@ -211,6 +211,18 @@ def test_opcheck():
 def test_the_module_pickles():
     criterion = pickle.loads(pickle.dumps(CTCLoss(blank=4, reduction="sum", zero_infinity=True)))
     assert (criterion.blank, criterion.reduction, criterion.zero_infinity) == (4, "sum", True)
+
+
+@pytest.mark.parametrize("topology", ["ctc", "chain"])
+def test_a_saved_graph_is_clamped_by_its_topology_unless_the_caller_chooses(topology, tmp_path):
+    cc.prepare.GraphCompiler.estimate([[1, 2, 2], [2, 1]], topology=topology).save(tmp_path / "g")
+    den = cc.DenominatorGraph(tmp_path / "g" / "den.fst", boundary="utterance")
+    y = torch.full((1, 4, den.num_pdfs), -50.0)
+    default, clamped, free = (
+        denominator_logprob(den, y, clamp_outputs=choice).item() for choice in (None, True, False)
+    )
+    assert clamped - free == pytest.approx(4 * 20)
+    assert default == (free if topology == "ctc" else clamped)
 
 
 @pytest.mark.parametrize("sharpness", [1, 4])
