@@ -40,7 +40,7 @@ def _chain_option(field: str, help: str) -> Callable[[Command], Command]:
 @_chain_option("l2_regularize", "Weight of the L2 penalty on the outputs.")
 @_chain_option("leaky_hmm_coefficient", "The denominator's leak.")
 @_chain_option("out_of_range_regularize", "Weight of the penalty on outputs outside [-30, 30].")
-@_chain_option("clamp_outputs", "The clamp to [-30, 30] and its penalty. By default, on but for CTC graphs.")
+@_chain_option("clamp_outputs", "Clamp to [-30, 30], with a penalty.  [default: unless CTC]")
 @_chain_option("xent_regularize", "If not 0, score cross-entropy too.")
 @click.option("--xent-outputs", metavar="TABLE", help="The outputs of the cross-entropy branch.")
 @click.option("--output-name", metavar="NAME", help="Score only this one of the egs' outputs.")

@@ -75,10 +75,8 @@ def ctc_loss(
 class CTCLoss(VersionedModule, torch.nn.CTCLoss):
     """`ctc_loss` as a module. It takes the place of `torch.nn.CTCLoss`.
 
-    Args:
-        blank: The blank's column.
-        reduction: "mean", "sum" or "none", as in `ctc_loss`.
-        zero_infinity: Whether a target that does not fit its frames has a loss of 0, and not inf.
+    It is made as `CTCLoss(blank=0, reduction="mean", zero_infinity=False)`, with the meanings
+    that these have in `ctc_loss`.
     """
 
     def forward(
