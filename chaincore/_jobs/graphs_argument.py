@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from chaincore._graphs import GraphCompiler, respelled
 from chaincore._huggingface import is_huggingface_folder
 from chaincore._jobs.messages import UsageError
 from chaincore._jobs.sources import find_model
 from chaincore._jobs.token_files import read_tokens, token_graphs, vocabulary_in
-from chaincore._lexicon import LexiconLike
+from chaincore._lexicon import LexiconLike, read_lexicon
 from chaincore._model import ModelFolder
-from chaincore.prepare import GraphCompiler, read_lexicon, respelled
 
 
 class GraphsArgument(NamedTuple):

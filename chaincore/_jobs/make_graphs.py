@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from chaincore._files import read_transcripts
+from chaincore._graphs import GraphCompiler, check_graphs_replaceable
 from chaincore._jobs.messages import UsageError
-from chaincore.prepare import (
-    GraphCompiler,
-    check_graphs_replaceable,
-    read_lexicon,
-    read_transcripts,
-)
+from chaincore._lexicon import read_lexicon
 
 
 def write_graphs(

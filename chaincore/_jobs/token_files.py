@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 from chaincore import FormatError
 from chaincore._extras import import_extra
 from chaincore._files import open_file, read_lines
+from chaincore._graphs import GraphCompiler
 from chaincore._lexicon import BLANK_NAMES, usual_boundary
-from chaincore.prepare import GraphCompiler
 
 _NAMES = ("vocab.json", "tokens.txt", "tokenizer.json", "dict.ltr.txt", "bpe.model")
 _FAIRSEQ_FIRST = ("<s>", "<pad>", "</s>", "<unk>")

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from chaincore._checks import check_type
+from chaincore._graphs import GraphCompiler
 from chaincore._objective import NO_BLANK, Status, TokenTargets
 from chaincore._pickling import State, contents_of, with_version
-from chaincore.prepare import GraphCompiler
 from chaincore.torch._arguments import (
     as_result,
     check_reduction,

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from chaincore._graphs import GraphCompiler, TokenModel, token_model_of
 from chaincore._objective import KEYS, NO_BLANK
-from chaincore.prepare import GraphCompiler, TokenModel, token_model
 from chaincore.torch._arguments import is_readable, to_device
 
 
@@ -12,7 +12,7 @@ class TokenTables:
     """A GraphCompiler's tables, which are copied to each device when it first needs them."""
 
     def __init__(self, graphs: GraphCompiler) -> None:
-        self._model = token_model(graphs)
+        self._model = token_model_of(graphs)
         self._copies: dict[torch.device, TokenModel] = {}
         self.blank = NO_BLANK if self._model.blank is None else self._model.blank
         self.frame_cost = self._model.frame_cost

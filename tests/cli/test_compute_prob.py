@@ -258,11 +258,14 @@ def test_a_mistake_gets_one_line_no_total_and_no_files(compute_prob, options, ar
     assert set(Path().iterdir()) == before
 
 
-def test_a_bad_xent_output_is_explained(compute_prob):
-    np.savez("nan.npz", **{key: x * np.nan for key, x in kaldi.read_matrices("output.ark")})
+def test_a_nan_in_an_xent_output_fails_its_sequence_alone(compute_prob):
+    xent = dict(kaldi.read_matrices("output-xent.ark"))
+    bad = list(xent)[3]
+    np.savez("nan.npz", **xent | {bad: xent[bad] * np.nan})
     run = compute_prob("--xent-outputs=nan.npz")
-    assert figures(run) == {"output-xent": None, "output": pytest.approx(KALDI["output"], 1e-5)}
-    assert "'output-xent' is not finite" in run.err
+    assert json.loads(run.out)["failed"] == [{"key": bad, "status": "NON_FINITE_INPUT"}]
+    assert np.isfinite(list(figures(run).values())).all()
+    assert bad in run.err
 
 
 def test_a_damaged_npz_file(compute_prob):

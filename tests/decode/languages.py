@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from chaincore.prepare import GraphCompiler, parts_of
+from chaincore._graphs import parts_of
+from chaincore.prepare import GraphCompiler
 
 LEXICON = {"cat": "K AE T", "sat": "S AE T", "the": "DH AH", "at": "AE T"}
 SENTENCES = ["the cat sat", "cat at the cat", "sat"]

@@ -34,9 +34,9 @@ def inside_scratch(data):
     return data.translate(None, b"/\\\x1f").replace(b"..", b"_")
 
 
-def run_model(name, data):
-    with replaced(f"model/{name}", data):
-        model = kaldi.ChainModel.load("tones/model")
+def run_model(name, data, folder="model"):
+    with replaced(f"{folder}/{name}", data):
+        model = kaldi.ChainModel.load(f"tones/{folder}")
     rate = front_end_of(model).features.sample_rate
     assert np.isfinite(model.features(NOISE, rate)).all()
     model.outputs(NOISE, rate)
@@ -59,8 +59,9 @@ def ivector_config(data):
 
 
 def online_config(data):
+    """Vosk never reads online.conf, so this copy of the model lacks Vosk's model.conf."""
     with suppress(FileNotFoundError):
-        run_model("am/online.conf", inside_scratch(data))
+        run_model("am/online.conf", inside_scratch(data), "online")
 
 
 def cmvn_stats(data):

@@ -52,6 +52,7 @@ def furnish():
     shutil.copytree(GRAPHS / "biphone", ".", dirs_exist_ok=True)
     Path("graphs").mkdir()
     shutil.copytree(DEMO / "tones", "tones")
+    shutil.copytree("tones/model", "tones/online", ignore=shutil.ignore_patterns("model.conf"))
     shutil.copytree(ROOT / "tests" / "decode" / "decoder_v1", "tones/decoder")
     shutil.copytree(ROOT / "tests" / "decode" / "spelling_v2", "tones/spelling")
     shutil.copy("tones/wav/utt1.wav", ".")

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from chaincore import ChainOptions, ChainScorer, ChainWarning, FormatError, Fst, kaldi
-from chaincore.prepare import GraphCompiler, parts_of
+from chaincore._graphs import parts_of
+from chaincore.prepare import GraphCompiler
 from tests.kaldi.lookahead import small_digits, small_model, small_tones
 from tests.kaldi.samples import run_kaldi
 from tests.kaldi.tones import MODEL, TONES, stored, write_files

@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
+from chaincore._graphs import parts_of
+from chaincore._graphs.quick_speller import QuickSpeller
 from chaincore._lexicon import WordCount
-from chaincore.prepare import GraphCompiler, parts_of
-from chaincore.prepare._quick_speller import QuickSpeller
+from chaincore.prepare import GraphCompiler
 
 TOKENS = ["_", "a", "b", "|", "ab"]
 LEXICON = {"a": ["a", "b a"], "ba": ["b a"]}

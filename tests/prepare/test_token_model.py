@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from chaincore.prepare import GraphCompiler, token_model
+from chaincore._graphs import token_model_of
+from chaincore.prepare import GraphCompiler
 from tests.prepare.paths import label_scorer
 
 SENTENCES = [row for size in range(1, 6) for row in itertools.product([1, 2, 3], repeat=size)]
@@ -28,7 +29,7 @@ IDS = np.array([[*row, 2, -100, 99, 1, 1][:6] for row in SENTENCES])
 def test_ids_get_their_numerators_pdfs_and_weight(rng, options):
     corpus = [rng.integers(1, 4, rng.integers(1, 7)) for _ in range(12)]
     graphs = GraphCompiler.estimate(corpus, **options)
-    model = token_model(graphs)
+    model = token_model_of(graphs)
     for row, *pdfs, cost in zip(SENTENCES, *model.look_up(IDS, COUNTS), strict=True):
         if cost == np.inf:
             with pytest.raises(ValueError, match="no path"):
@@ -43,7 +44,7 @@ def test_ids_get_their_numerators_pdfs_and_weight(rng, options):
 @pytest.mark.parametrize("smoothing", [0, 1])
 def test_torch_finds_what_numpy_does(smoothing):
     torch = pytest.importorskip("torch")
-    model = token_model(GraphCompiler.estimate(SENTENCES[::7], smoothing=smoothing))
+    model = token_model_of(GraphCompiler.estimate(SENTENCES[::7], smoothing=smoothing))
     tensors = model.converted(torch.as_tensor)
     for ids, counts in ((IDS, COUNTS), (IDS[:2, :0], COUNTS[:2] * 0)):
         found = tensors.look_up(torch.as_tensor(ids), torch.as_tensor(counts), torch)
@@ -52,8 +53,8 @@ def test_torch_finds_what_numpy_does(smoothing):
 
 
 def test_named_tokens_are_columns_only_in_ctc():
-    model = token_model(GraphCompiler.for_tokens(["a", "_", "b"], blank=1))
+    model = token_model_of(GraphCompiler.for_tokens(["a", "_", "b"], blank=1))
     pdfs, _, costs = model.look_up(np.array([[2, 0, 1, 3, -1, 0]]), np.array([5]))
     assert (pdfs.tolist(), costs.tolist()) == ([[2, 0, -1, -1, -1, -1]], [0])
     with pytest.raises(ValueError, match="names, such as 'a', and not token ids"):
-        token_model(GraphCompiler.estimate(["ab"]))
+        token_model_of(GraphCompiler.estimate(["ab"]))

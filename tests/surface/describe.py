@@ -39,8 +39,14 @@ def describe_package(name):
             yield export + (_signature(value) if callable(value) else "")
 
 
+def _public_bases(cls):
+    for base in cls.__bases__:
+        if base is not object:
+            yield from _public_bases(base) if _is_private(base) else [base.__name__]
+
+
 def _describe_class(cls):
-    bases = [base.__name__ for base in cls.__bases__ if not _is_private(base)]
+    bases = list(dict.fromkeys(_public_bases(cls)))
     yield f"class {cls.__name__}" + (f"({', '.join(bases)})" if bases else "")
     if issubclass(cls, enum.Enum):
         yield from (f"    {member.name} = {member.value}" for member in cls)

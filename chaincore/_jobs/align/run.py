@@ -7,6 +7,7 @@ from typing import Any
 from chaincore._align import Aligner
 from chaincore._corpus import Corpus, Failure
 from chaincore._files import open_outputs
+from chaincore._graphs import parts_of
 from chaincore._jobs import (
     GraphsArgument,
     UsageError,
@@ -23,7 +24,6 @@ from chaincore._jobs.align.destinations import Destinations
 from chaincore._jobs.align.job import AlignJob, Settings
 from chaincore._lexicon import ColumnFit, WordCount
 from chaincore.kaldi import DataFolder
-from chaincore.prepare import parts_of
 
 
 def align_corpus(

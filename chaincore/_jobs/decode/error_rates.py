@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from chaincore._corpus import Failure
+from chaincore._decoder import Hypothesis, SearchOptions
 from chaincore._extras import import_extra
 from chaincore._files import read_lines
 from chaincore._jobs.messages import tell, tell_failures
 from chaincore._jobs.sources import is_audio, is_data_folder, open_data
 from chaincore._jobs.texts import read_texts
-from chaincore.decode import Hypothesis, SearchOptions
 
 COUNTS = ("ref_len", "total", "ins", "del", "sub")  # kaldialign's names
 _MOST_NAMED = 10

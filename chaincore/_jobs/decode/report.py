@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from chaincore._decoder import Hypothesis
 from chaincore._files import Outputs, open_output
 from chaincore._jobs.decode.error_rates import COUNTS, References, text_of
 from chaincore._jobs.decode.work import Decoded
 from chaincore._jobs.rows import add_rows, text_cell
-from chaincore.decode import Hypothesis
 
 _HEADING = ("key", "status", "logprob", "hypothesis")
 _ERROR_HEADING = ("reference", "words", "errors", "ins", "del", "sub", "differences")

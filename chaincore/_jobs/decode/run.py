@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from chaincore._corpus import Corpus, Failure
+from chaincore._decoder import Hypothesis, SearchOptions, check_savable, graph_of, options_of
 from chaincore._files import open_outputs, read_lines
 from chaincore._jobs.decode.error_rates import References, read_references
 from chaincore._jobs.decode.report import Destinations, Report
@@ -17,7 +18,6 @@ from chaincore._jobs.decode.work import Decoded, Work
 from chaincore._jobs.messages import UsageError, count_of, tell, tell_failures
 from chaincore._jobs.sources import open_corpus
 from chaincore._jobs.times import find_frame_shift
-from chaincore.decode import Hypothesis, SearchOptions, check_savable, graph_of, options_of
 
 _UNFINISHED = Failure("their best unfinished paths are given; a wider --beam may help")
 _NOTHING = Decoded([Hypothesis([], -math.inf)], b"")

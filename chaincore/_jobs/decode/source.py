@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from chaincore._decoder import Decoder, SearchGraph, graph_of, is_saved_decoder
 from chaincore._files import read_lines
 from chaincore._jobs.graphs_argument import GraphsArgument
 from chaincore._jobs.messages import UsageError, tell
 from chaincore._jobs.sources import find_model, is_audio
 from chaincore._lexicon import ColumnFit, CtcUnits
 from chaincore._model import ModelFolder
-from chaincore.decode import Decoder, SearchGraph, graph_of, is_saved_decoder
 
 _BUILDING_OPTIONS = ("lm", "words", "lexicon", "silence", "oov", "blank", "word_boundary")
 

@@ -9,9 +9,16 @@ import numpy as np
 from chaincore._align import word_times
 from chaincore._arrays import Floats, as_float32
 from chaincore._corpus import Utterance
+from chaincore._decoder import (
+    Decoder,
+    HotWords,
+    Hypothesis,
+    SearchOptions,
+    find_sentences,
+    graph_of,
+)
 from chaincore._jobs.times import ctm_lines
 from chaincore._lexicon import ColumnFit
-from chaincore.decode import Decoder, HotWords, Hypothesis, SearchOptions, graph_of, search
 
 
 class Decoded(NamedTuple):
@@ -39,7 +46,9 @@ class Work:
         outputs = self.fit(outputs) if self.fit else outputs
         graph, lengths, results = graph_of(self.decoder), np.array([len(outputs)], np.int32), []
         for options in self.settings:
-            (found,) = search(graph, options, outputs[None], lengths, self.hot_words, self.n, 1)
+            (found,) = find_sentences(
+                graph, options, outputs[None], lengths, self.hot_words, self.n, 1
+            )
             if not found:
                 raise ValueError("there is NaN or infinity among the outputs")
             results.append(Decoded(found, self._ctm(found[0], utterance, outputs)))

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from chaincore import Supervision
 from chaincore._corpus import TOO_SHORT, AudioEntry, AudioPart, Failure, map_in_processes
+from chaincore._graphs import GraphCompiler
 from chaincore._jobs.score.batches import Item
 from chaincore._jobs.score.tally import Tally
 from chaincore._model import training_outputs
 from chaincore._tables import choose_head
 from chaincore.kaldi import ChainModel
-from chaincore.prepare import GraphCompiler
 
 _BACKED_OFF = (
     "some transcripts have phone n-grams that the model's LM has never seen. They were scored "

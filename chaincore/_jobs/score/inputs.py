@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from chaincore import FormatError, build_info
 from chaincore._corpus import Recordings, announced, expand_pattern
+from chaincore._graphs import GraphCompiler
 from chaincore._jobs import GraphsArgument, UsageError, count_of, open_chain_model, open_data, tell
 from chaincore._jobs.score.audio_items import AudioItems
 from chaincore._jobs.score.denominators import Denominators
@@ -20,7 +21,6 @@ from chaincore._nnet3 import read_graph
 from chaincore._objective import Boundary
 from chaincore._tables import Source, node_for
 from chaincore.kaldi import DataFolder
-from chaincore.prepare import GraphCompiler
 
 
 class Inputs(NamedTuple):

@@ -1,6 +1,5 @@
 """What compute-prob has counted so far."""
 
-import math
 from dataclasses import dataclass, field
 
 from chaincore import ChainScorer, Status
@@ -35,11 +34,4 @@ class Tally:
 
     def warnings(self) -> list[str]:
         is_positive = self.positive_objective and self.like_without_failures > 0
-        not_finite = [
-            f"the figure for {name!r} is not finite, because that output holds NaN or infinity"
-            for name, totals in self.scorer.totals.items()
-            if not math.isfinite(totals.tot_like)
-        ]
-        return (
-            sorted(self.remarks) + not_finite + ([self.positive_objective] if is_positive else [])
-        )
+        return sorted(self.remarks) + ([self.positive_objective] if is_positive else [])
