@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 
 from chaincore import FormatError, kaldi, prepare
+from chaincore._graphs import parts_of
 from chaincore._model import front_end_of
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 2000)
@@ -87,6 +88,26 @@ def tree(data):
         except ValueError as error:  # a sound tree may be another model's
             raise FormatError(error) from None
     assert graphs.supervision(["go up"]).fsts[0].arcs["label"].max() <= graphs.num_pdfs
+
+
+def use_small_model(name, data):
+    """A Vosk model with no tree, whose words and pdfs come from its HCLr.fst."""
+    with replaced(f"small/graph/{name}", data):
+        try:
+            graphs = prepare.GraphCompiler.from_kaldi("tones/small")
+        except ValueError as error:  # a sound graph may be another model's
+            raise FormatError(error) from None
+    words = list(parts_of(graphs).speller.lexicon)[:3]
+    assert graphs.supervision([words]).fsts[0].arcs["label"].max() <= graphs.num_pdfs
+
+
+def hclr(data):
+    use_small_model("HCLr.fst", data)
+
+
+def grammar(data):
+    with suppress(FileNotFoundError):  # without its symbols, words.txt is needed
+        use_small_model("Gr.fst", data)
 
 
 def read_audio():

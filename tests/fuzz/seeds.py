@@ -18,6 +18,7 @@ from tests.nnet3.test_transition_model import MODEL
 from tests.outside import ROOT
 
 GRAPHS = ROOT / "tests" / "prepare" / "graphs_v1"
+SMALL_GRAPHS = ROOT / "tests" / "fuzz" / "small_graphs"  # from lookahead.small_tones
 LOOK_AHEAD = ROOT / "tests" / "fst" / "olabel_lookahead.fst"
 
 ROWS = "[\n" + "1 0 2 0 -1 0 1 0 0.5 0 1 0\n" * 2 + "]"
@@ -53,6 +54,9 @@ def furnish():
     Path("graphs").mkdir()
     shutil.copytree(DEMO / "tones", "tones")
     shutil.copytree("tones/model", "tones/online", ignore=shutil.ignore_patterns("model.conf"))
+    others = shutil.ignore_patterns("tree", "den.fst", "phone_lm.fst", "HCLG.fst", "words.txt")
+    shutil.copytree("tones/model", "tones/small", ignore=others)
+    shutil.copytree(SMALL_GRAPHS, "tones/small/graph", dirs_exist_ok=True)
     shutil.copytree(ROOT / "tests" / "decode" / "decoder_v1", "tones/decoder")
     shutil.copytree(ROOT / "tests" / "decode" / "spelling_v2", "tones/spelling")
     shutil.copy("tones/wav/utt1.wav", ".")
@@ -195,6 +199,21 @@ def hclg():
 
 def words():
     return contents("tones/model/graph/words.txt")
+
+
+def hclr():
+    """The graph as Vosk has it, and as text, in which damage changes the arcs."""
+    graph = cc.Fst.read(SMALL_GRAPHS / "HCLr.fst", keep_output_labels=True)
+    arcs = zip(graph.arcs.tolist(), graph.output_labels, strict=True)
+    lines = [f"{src} {dst} {label} {word} 0" for (src, dst, label, _), word in arcs]
+    return [
+        *contents(SMALL_GRAPHS / "HCLr.fst"),
+        "\n".join([*lines, *map(str, graph.finals)]).encode(),
+    ]
+
+
+def grammar():
+    return contents(SMALL_GRAPHS / "Gr.fst")
 
 
 def decoder_description():

@@ -188,6 +188,7 @@ GROUPS = {
         decoding.decoder_description,
         decoding.spelling_description,
     ],
+    "vosk": [folder.hclr, folder.grammar],
     "data": [folder.recordings, folder.segments, folder.audio],
     "prepare": [lexicon, transcripts, folder_description, folder_phone_lm],
 }
