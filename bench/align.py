@@ -1,8 +1,7 @@
-"""Aligning an hour: the rate against another commit, the growth with a beam, and the memory."""
+"""Aligns made-up CTC outputs on one thread, beside a plain Viterbi search in NumPy."""
 
 import resource
-import time
-from functools import lru_cache, partial
+from functools import partial
 
 import click
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 import chaincore as cc
 from bench.machine import describe_machine
-from bench.other_commit import OtherCommit
 from bench.synthetic import ctc_numerator
 from bench.timing import medians_in_turn, seconds
 
@@ -18,8 +16,7 @@ FRAMES_A_MINUTE, CHARACTERS_AN_HOUR, COLUMNS = 3000, 50_000, 32
 BEAM, ROUNDS = 30, 3
 
 
-@lru_cache(maxsize=2)
-def recording(minutes: int, misheard: float) -> tuple[cc.Supervision, NDArray[np.float32]]:
+def recording(minutes: int, misheard: float) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """A CTC transcript, and outputs in which what the model hears stands out by 10."""
     rng = np.random.default_rng(0)
     frames = minutes * FRAMES_A_MINUTE
@@ -29,45 +26,48 @@ def recording(minutes: int, misheard: float) -> tuple[cc.Supervision, NDArray[np
     heard[places] = np.where(rng.random(len(tokens)) < misheard, others, tokens)
     y = rng.standard_normal((1, frames, COLUMNS), np.float32) - 10
     y[0, np.arange(frames), heard] += 10
-    return cc.Supervision([ctc_numerator(tokens.tolist())]), y
+    return tokens, y
 
 
-def timed_alignment(minutes: int, misheard: float, **options: float) -> tuple[float, float]:
-    """(seconds, the path's score)"""
-    sup, y = recording(minutes, misheard)
-    start = time.perf_counter()
-    logprob = cc.align(sup, y, num_threads=1, **options).logprob[0]
-    return time.perf_counter() - start, float(logprob)
+def plain_viterbi(tokens: NDArray[np.int64], y: NDArray[np.float32]) -> float:
+    """The best path's score, from every state of CTC's band at every frame."""
+    columns = np.zeros(2 * len(tokens) + 1, int)
+    columns[1::2] = tokens
+    skip = np.where(columns[2:] != columns[:-2], 0, -np.inf)
+    score = np.full(len(columns), -np.inf)
+    score[0] = 0
+    for row in y[0]:
+        best = score.copy()
+        np.maximum(best[1:], score[:-1], out=best[1:])
+        np.maximum(best[2:], score[:-2] + skip, out=best[2:])
+        score = best + row[columns]
+    return float(score[-2:].max())
+
+
+def aligner(tokens: NDArray[np.int64], y: NDArray[np.float32]) -> partial[cc.Alignment]:
+    return partial(cc.align, cc.Supervision([ctc_numerator(tokens.tolist())]), y, num_threads=1)
 
 
 @click.command(help=__doc__)
-@click.option("--against", metavar="COMMIT", required=True, help="It aligns ten minutes.")
 @click.option("--misheard", default=0.05, show_default=True, help="The share of characters.")
-def main(against: str, misheard: float) -> None:
-    peer = OtherCommit(against)
-    ours = partial(timed_alignment, misheard=misheard)
-    theirs = partial(peer.call, timed_alignment, 10, misheard)
-    if ours(10)[1] != theirs()[1]:
-        raise click.ClickException(f"{against} finds another score")
-    their_ten, ten, hour = medians_in_turn(
-        [lambda: theirs()[0], lambda: ours(10)[0], lambda: ours(60)[0]], ROUNDS
-    )
-    with_beam = [partial(cc.align, *recording(n, misheard), beam=BEAM) for n in (6, 60)]
-    six_in_beam, hour_in_beam = medians_in_turn(
-        [partial(seconds, f) for f in with_beam], 3 * ROUNDS
-    )
-    lost = ours(60)[1] - ours(60, beam=BEAM)[1]
+def main(misheard: float) -> None:
+    short = recording(6, misheard)
+    six, hour = aligner(*short), aligner(*recording(60, misheard))
+    if not np.isclose(six().logprob[0], plain_viterbi(*short), rtol=1e-6):
+        raise click.ClickException("the plain search finds another score")
+    calls = {
+        "six minutes, NumPy": partial(plain_viterbi, *short),
+        "six minutes, exact": six,
+        "six minutes, beam": partial(six, beam=BEAM),
+        "an hour, exact": hour,
+        "an hour, beam": partial(hour, beam=BEAM),
+    }
+    times = medians_in_turn([partial(seconds, call) for call in calls.values()], ROUNDS)
 
     click.echo(f"{describe_machine()}; one thread")
-    click.echo(
-        f"ten minutes, exact  {ten:7.3f} s  {their_ten / ten:.1f}x {against} ({their_ten:.2f} s)"
-    )
-    click.echo(
-        f"an hour, exact      {hour:7.3f} s  {6 * their_ten / hour:.1f}x its frames a second"
-    )
-    click.echo(f"six minutes, beam   {six_in_beam:7.3f} s")
-    growth = hour_in_beam / six_in_beam
-    click.echo(f"an hour, beam       {hour_in_beam:7.3f} s  {growth:.1f} times that; {lost:g} lost")
+    for name, time in zip(calls, times, strict=True):
+        click.echo(f"{name:20}{time:7.3f} s")
+    click.echo(f"the beam loses {hour().logprob[0] - hour(beam=BEAM).logprob[0]:g} in the hour")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     click.echo(f"the whole process's peak: {peak:.0f} MB")
 

@@ -14,7 +14,7 @@ from chaincore.cli import main
 from tests.outside import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")]
-EXTRAS = {"jax", "kaldi_native_fbank", "kaldialign", "kaldifst", "torch"}
+EXTRAS = {"av", "jax", "kaldi_native_fbank", "kaldialign", "torch"}
 NUMBER = re.compile(r"-?\d+\.\d+")
 
 
