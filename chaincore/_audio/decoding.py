@@ -16,6 +16,7 @@ from chaincore._extras import import_extra
 _ONLY_THIS_FILE = {"protocol_whitelist": "none"}
 # In these a timestamp is a sample's own number, and a packet does not depend on earlier ones.
 _EXACT_CONTAINERS = ("wav", "w64", "flac", "nistsphere", "aiff", "au")
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _LEAST_STREAM_SIZE = 0x7FFF0000  # SoX, ffmpeg and others write such sizes for "up to the end"
 _ID3V1_SIZE = 128  # bytes of the tag that may end an MP3
 
@@ -72,7 +73,7 @@ def _blocks(container: Any, stream: Any, recording: str) -> Generator[Block, Non
     """Returns the byte at which another MP3 begins, if one does."""
     av, kind = import_extra("av", extra="audio"), container.format.name
     stream.codec_context.options = {"err_detect": "crccheck+explode"} if kind == "flac" else {}
-    converters: dict[tuple[str, str, int], Any] = {}
+    stream.codec_context.thread_count = 1
     end, seconds, is_damaged = 0, 0.0, False
     for packet in container.demux(stream):
         if kind == "mp3" and packet.size and (tag := _tag_in(bytes(packet))) is not None:
@@ -86,11 +87,7 @@ def _blocks(container: Any, stream: Any, recording: str) -> Generator[Block, Non
             start = end if frame.pts is None else frame.pts
             if seconds and (is_damaged or (kind == "flac" and start > end)):
                 raise FormatError(f"it is damaged after {seconds:g} s of audio")
-            form = frame.format.name, frame.layout.name, frame.sample_rate
-            if form not in converters:
-                converters[form] = av.AudioResampler("flt")
-            for each in converters[form].resample(frame):
-                yield Block(start, each.to_ndarray().reshape(each.samples, -1), each.sample_rate)
+            yield Block(start, _samples_of(frame, av.audio.plane.AudioPlane), frame.sample_rate)
             end, is_damaged = start + frame.samples, False
             seconds += frame.samples / frame.sample_rate
     if not seconds:
@@ -102,6 +99,20 @@ def _blocks(container: Any, stream: Any, recording: str) -> Generator[Block, Non
     if (is_damaged and kind != "mp3") or (kind == "flac" and end < (stream.duration or 0)):
         _warn_cut_short(recording, f"its end cannot be decoded, after {seconds:g} s")
     return None
+
+
+def _samples_of(frame: Any, plane_type: Any) -> Floats:
+    """PyAV's own converter leaves threads behind, on which a forked process would wait for ever."""
+    form, channels = frame.format, frame.layout.nb_channels
+    dtype = np.dtype(_SAMPLE_TYPES[form.packed.name])
+    num_planes, width = (channels, 1) if form.is_planar else (1, channels)
+    # Older releases of PyAV read past `frame.planes` if there are eight or more.
+    planes = (plane_type(frame, n) for n in range(num_planes))
+    samples = np.hstack([np.ndarray((frame.samples, width), dtype, plane) for plane in planes])
+    if dtype.kind != "f":
+        samples = samples.astype(np.float32) / 2.0 ** (form.bits - 1) - (dtype.kind == "u")
+    with np.errstate(over="ignore"):
+        return samples.astype(np.float32, copy=False)
 
 
 def _tag_in(packet: bytes) -> int | None:

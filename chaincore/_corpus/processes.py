@@ -1,5 +1,6 @@
 """Spreads calls that hold the GIL over this machine's cores."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -87,6 +88,7 @@ def _count_processes(
 def _start(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
+    gc.freeze()  # the parent's garbage may wait, when it is freed, for threads that are not here
     threadpool_limits(1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup

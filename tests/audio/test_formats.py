@@ -1,8 +1,10 @@
 """Audio files as programs really write them, against the `ffmpeg` program's own decoding."""
 
+import gc
 import pickle
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,3 +132,21 @@ def test_a_playlist_is_not_followed(tmp_path, monkeypatch):
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile a.wav\n")
     with pytest.raises(FormatError, match="cannot be read as audio"):
         read(tmp_path / "list.wav")
+
+
+@pytest.mark.parametrize("codec", ["pcm_u8", "pcm_s16le", "pcm_s32le", "pcm_s64le", "pcm_f64le"])
+def test_every_type_of_sample_is_scaled_alike(tmp_path, codec):
+    path = encode(tmp_path / "a.wav", sound(1), f"-c:a {codec}")
+    theirs = np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-"), np.float32)
+    np.testing.assert_array_equal(read(path)[0], theirs)
+
+
+def test_reading_leaves_no_threads_for_a_forked_process_to_wait_on(tmp_path):
+    path, threads = encode(tmp_path / "a.wav", sound(1), ""), Path("/proc/self/task")
+    gc.disable()  # which would end them here, as it would try to in the child
+    try:
+        before = set(threads.iterdir())
+        read(path)
+        assert set(threads.iterdir()) <= before
+    finally:
+        gc.enable()
