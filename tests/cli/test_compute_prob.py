@@ -355,3 +355,9 @@ def test_outputs_far_from_0_score_the_same_without_the_clamp(compute_prob):
     usual = dict(kaldi.read_matrices("ark:usual.ark"))
     for key, posteriors in kaldi.read_matrices("ark:free.ark"):
         np.testing.assert_allclose(posteriors, usual[key], atol=1e-4)
+
+
+def test_the_json_keeps_the_fields_of_version_1(compute_prob):
+    stored = json.loads(Path(__file__).with_name("compute_prob_v1.json").read_text())
+    stored["outputs"]["output"] = pytest.approx(stored["outputs"]["output"], rel=1e-4)
+    assert json.loads(compute_prob().out) == stored

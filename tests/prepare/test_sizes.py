@@ -7,7 +7,8 @@ import pytest
 
 import chaincore as cc
 from chaincore import _core
-from chaincore.prepare import GraphCompiler, _sizes
+from chaincore._graphs import sizes
+from chaincore.prepare import GraphCompiler
 
 BPE = np.random.default_rng(0).integers(1, 501, (600, 25)).tolist()
 
@@ -53,7 +54,7 @@ def test_thousands_of_characters_with_smoothing(options):
 
 
 def test_many_pairs_are_pointed_to_max_ngrams(monkeypatch):
-    monkeypatch.setattr(_sizes, "_MANY_LM_ARCS", 10_000)
+    monkeypatch.setattr(sizes, "_MANY_LM_ARCS", 10_000)
     with pytest.warns(cc.ChainWarning, match=r"1\d,\d\d\d arcs.*max_ngrams=100_000"):
         GraphCompiler.estimate(BPE, topology="ctc", order=2)
     graphs = GraphCompiler.estimate(BPE, topology="ctc", order=2, max_ngrams=1000)
