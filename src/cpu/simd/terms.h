@@ -20,7 +20,8 @@ inline constexpr int kStatesAhead = 16;
 template <class T, int W>
 CHAINCORE_INLINE void prefetch_pdfs(const TileGraph<T>& graph, int64_t first_state,
                                     const Lanes<T, W>* by_pdf) {
-  if (W < kWidestTile<T> || first_state < 0 || first_state >= graph.num_states) return;
+  if constexpr (W < kWidestTile<T> || Lanes<T, W>::kParts == 1) return;
+  if (first_state < 0 || first_state >= graph.num_states) return;
   CHAINCORE_UNROLL
   for (int r = 0; r < kBlockRows; ++r) prefetch(by_pdf + graph.states[first_state + r].enter_pdf);
 }
