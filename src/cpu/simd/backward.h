@@ -1,6 +1,6 @@
 // One frame of the scaled backward pass, in place (see cpu/layout/spares.h). Beta is the derivative
-// of the probability by leaked alpha; that by alpha itself is whole[j] = next_beta[j] + leak *
-// (init . next_beta). Then
+// of the probability by leaked alpha; that by alpha itself is
+// whole[j] = next_beta[j] + leak * (init . next_beta). Then
 //
 //   beta[i] = sum_j w[i,j] * x[enter_pdf[j]] * whole[j]
 //           + loop_weight[i] * x[loop_pdf[i]] * whole[i] + strays
@@ -27,7 +27,7 @@ class BackwardStep {
 
   CHAINCORE_INLINE void run() {
     sum_strays();
-    for_each_block_backwards(graph_.entering, [&](const Block& block) CHAINCORE_STEP {
+    for_each_block_backwards(graph_.entering, [&](const auto& block) CHAINCORE_STEP {
       take_block(block);
       settle_after(block);
     });
@@ -55,7 +55,7 @@ class BackwardStep {
     }
   }
 
-  CHAINCORE_INLINE void take_block(const Block& block) {
+  CHAINCORE_INLINE void take_block(const auto& block) {
     prefetch_pdfs(graph_, block.first_row - kStatesAhead, x_);
     BlockRows<T, W> entering;
     Values dot{}, sum{};
@@ -75,12 +75,12 @@ class BackwardStep {
       spare.clear();
       if (kept_next_beta_) store_for_later(kept_next_beta_[j], next_beta);
     }
-    scatter(graph_.entering, block, entering, beta_);
+    scatter(block, entering, beta_);
     init_dot_beta_.add(dot);
     beta_sum_ += sum;
   }
 
-  CHAINCORE_INLINE void settle_after(const Block& block) {
+  CHAINCORE_INLINE void settle_after(const auto& block) {
     constexpr int64_t kStretchRows = Settling::kStretchBlocks * kBlockRows;
     if (sizeof(T) == sizeof(double) || block.first_row % kStretchRows != 0) return;
     const Settling::Move* moves = graph_.settling.moves.data();

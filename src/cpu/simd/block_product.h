@@ -12,9 +12,11 @@ namespace chaincore::CHAINCORE_ISA {
 
 inline constexpr int kPrefetchedColumns = 64;  // how far ahead of a sweep the matrix is fetched
 
+template <class Column>
 struct Block {
-  int64_t first_row, first_column;
-  size_t num_columns;
+  int64_t first_row;
+  std::span<const Column> columns;  // an even number
+  bool is_large;                    // as in its matrix
 };
 
 template <class T, int W>
@@ -27,24 +29,34 @@ struct BlockRows {
   }
 };
 
+// A sweep is compiled for each kind of column, so that no block has to ask for its kind.
 template <class T, class Visit>
 CHAINCORE_INLINE void for_each_block(const TileMatrix<T>& matrix, Visit visit) {
-  for (int64_t row = 0, column = matrix.kPadding; const uint32_t size : matrix.block_sizes) {
-    visit(Block{row, column, size});
-    row += kBlockRows;
-    column += size;
-  }
+  const auto sweep = [&]<class Column>(const std::vector<Column>& columns) CHAINCORE_STEP {
+    const bool is_large = matrix.is_large;
+    const Column* begin = columns.data() + matrix.kPadding;
+    for (int64_t first_row = 0; const uint32_t size : matrix.block_sizes) {
+      visit(Block<Column>{first_row, {begin, size}, is_large});
+      first_row += kBlockRows;
+      begin += size;
+    }
+  };
+  matrix.shared.empty() ? sweep(matrix.thin) : sweep(matrix.shared);
 }
 
 template <class T, class Visit>
 CHAINCORE_INLINE void for_each_block_backwards(const TileMatrix<T>& matrix, Visit visit) {
-  int64_t row = std::ssize(matrix.block_sizes) * kBlockRows;
-  int64_t column = std::ssize(matrix.shared) + std::ssize(matrix.thin) - matrix.kPadding;
-  for (const uint32_t size : std::views::reverse(matrix.block_sizes)) {
-    row -= kBlockRows;
-    column -= size;
-    visit(Block{row, column, size});
-  }
+  const auto sweep = [&]<class Column>(const std::vector<Column>& columns) CHAINCORE_STEP {
+    const bool is_large = matrix.is_large;
+    const Column* begin = columns.data() + columns.size() - matrix.kPadding;
+    for (int64_t first_row = std::ssize(matrix.block_sizes) * kBlockRows;
+         const uint32_t size : std::views::reverse(matrix.block_sizes)) {
+      first_row -= kBlockRows;
+      begin -= size;
+      visit(Block<Column>{first_row, {begin, size}, is_large});
+    }
+  };
+  matrix.shared.empty() ? sweep(matrix.thin) : sweep(matrix.shared);
 }
 
 // The value that row r of a block reads for a column.
@@ -107,6 +119,7 @@ CHAINCORE_INLINE void prefetch_values(const Column* pair, const Lanes<T, W>* til
     prefetch(tile + pair[1].index);
   }
 }
+
 // The even columns and the odd ones have sums of their own, which halves each chain of additions.
 template <class Column, class T, int W>
 CHAINCORE_INLINE BlockRows<T, W> gather_few(std::span<const Column> columns,
@@ -166,24 +179,20 @@ template <class Column, class T, int W>
   return sums;
 }
 
-template <class Column>
-CHAINCORE_INLINE std::span<const Column> columns_of(const Block& block,
-                                                    const std::vector<Column>& all) {
-  return {all.data() + block.first_column, block.num_columns};
-}
-
 // rows[r] = sum over columns of weights[r] * tile[index]
 template <class T, int W>
-CHAINCORE_INLINE BlockRows<T, W> gather(const TileMatrix<T>& matrix, const Block& block,
+CHAINCORE_INLINE BlockRows<T, W> gather(const Block<SharedColumn<T>>& block,
                                         const Lanes<T, W>* tile) {
-  const bool is_large = matrix.is_large;
-  if (matrix.shared.empty()) return gather_many(columns_of(block, matrix.thin), tile, is_large);
-  const auto columns = columns_of(block, matrix.shared);
-  if constexpr (sizeof(T) == sizeof(double)) return gather_few(columns, tile, is_large);
-  if (columns.size() > kMostInTwoLevels) [[unlikely]] {
-    return gather_many(columns, tile, is_large);
+  if constexpr (sizeof(T) == sizeof(double)) return gather_few(block.columns, tile, block.is_large);
+  if (block.columns.size() > kMostInTwoLevels) [[unlikely]] {
+    return gather_many(block.columns, tile, block.is_large);
   }
-  return gather_some(columns, tile, is_large);
+  return gather_some(block.columns, tile, block.is_large);
+}
+template <class T, int W>
+CHAINCORE_INLINE BlockRows<T, W> gather(const Block<ThinColumn<T>>& block,
+                                        const Lanes<T, W>* tile) {
+  return gather_many(block.columns, tile, block.is_large);
 }
 
 template <class T, int W>
@@ -206,21 +215,16 @@ CHAINCORE_INLINE void add_to_column(const ThinColumn<T>& column, const BlockRows
 }
 
 // tile[index] += sum over rows of weights[r] * rows[r], from the last column to the first
-template <class T, int W>
-CHAINCORE_INLINE void scatter(const TileMatrix<T>& matrix, const Block& block,
-                              const BlockRows<T, W>& values, Lanes<T, W>* tile) {
-  const bool is_large = matrix.is_large;
-  const auto add_to = [&](auto columns) CHAINCORE_STEP {
-    const auto* end = columns.data() + columns.size();
-    do {
-      prefetch(end - kPrefetchedColumns);
-      if (is_large) prefetch_values(end - kColumnsAhead, tile);
-      add_to_column(*--end, values, tile);
-      add_to_column(*--end, values, tile);
-    } while (end != columns.data());
-  };
-  matrix.shared.empty() ? add_to(columns_of(block, matrix.thin))
-                        : add_to(columns_of(block, matrix.shared));
+template <class Column, class T, int W>
+CHAINCORE_INLINE void scatter(const Block<Column>& block, const BlockRows<T, W>& values,
+                              Lanes<T, W>* tile) {
+  const Column* end = block.columns.data() + block.columns.size();
+  do {
+    prefetch(end - kPrefetchedColumns);
+    if (block.is_large) prefetch_values(end - kColumnsAhead, tile);
+    add_to_column(*--end, values, tile);
+    add_to_column(*--end, values, tile);
+  } while (end != block.columns.data());
 }
 
 }  // namespace chaincore::CHAINCORE_ISA

@@ -1,5 +1,4 @@
-// One frame of the scaled forward pass, in place (see cpu/layout/spares.h). With simd/terms.h's
-// symbols:
+// One frame of the scaled forward pass, in place (see cpu/layout/spares.h). In terms.h's symbols:
 //
 //   next_alpha[j] = x[enter_pdf[j]] * sum_i w[i,j] * leaked[i] + staying[j] + strays
 #pragma once
@@ -26,10 +25,10 @@ CHAINCORE_INLINE void advance_alpha(const TileGraph<T>& graph, const ForwardFram
 
   const TileState<T>* states = graph.states.data();
   LongSum<T, W> total;
-  for_each_block(graph.entering, [&](const Block& block) CHAINCORE_STEP {
+  for_each_block(graph.entering, [&](const auto& block) CHAINCORE_STEP {
     prefetch_pdfs(graph, block.first_row + kStatesAhead, as_lanes<W>(frame.x));
     posteriors.prefetch_sums(graph, block.first_row + kStatesAhead);
-    const BlockRows<T, W> sums = gather(graph.entering, block, alpha);
+    const BlockRows<T, W> sums = gather(block, alpha);
     Values block_total{};
     CHAINCORE_UNROLL
     for (int r = 0; r < kBlockRows; ++r) {

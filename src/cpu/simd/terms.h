@@ -15,8 +15,8 @@ namespace chaincore::CHAINCORE_ISA {
 
 inline constexpr int kStatesAhead = 16;
 
-// Prefetches the values of the pdfs that enter a block of states, if there is such a block. Those
-// of a narrow tile are likely to be in the cache already.
+// Prefetches the values of the pdfs that enter a block of states, if there is such a block. Where
+// a value is narrow, or fits one register, that was measured to cost more than it saves.
 template <class T, int W>
 CHAINCORE_INLINE void prefetch_pdfs(const TileGraph<T>& graph, int64_t first_state,
                                     const Lanes<T, W>* by_pdf) {
