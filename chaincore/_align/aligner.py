@@ -83,7 +83,9 @@ class Aligner:
                 graph, states, outputs, self.speller.phones, self._posteriors
             )
             wild = np.unique(graph.word_indices[states[graph.labels[states] == WILDCARD]]).tolist()
-            blank = self._units.blank
+            times = None
+            if frame_shift:
+                times = word_times(words, outputs, frame_shift, self._units.blank, wild)
             alignments.append(
                 WordAlignment(
                     words=words,
@@ -91,7 +93,7 @@ class Aligner:
                     logprob=path.logprob,
                     status=path.status,
                     unspelled=tuple(place for place in wild if not graph.words[place].is_wildcard),
-                    times=word_times(words, outputs, frame_shift, blank) if frame_shift else None,
+                    times=times,
                 )
             )
         return alignments

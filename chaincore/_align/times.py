@@ -7,6 +7,7 @@ it is surest in silence. That shows which gaps hold a pause, and where it begins
 The constants were fitted to wav2vec2 with `bench/word_times.py`.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,9 +30,17 @@ _BLOCK_SIZE = 1 << 18  # outputs that are copied at once
 
 
 def word_times(
-    words: Sequence[Segment], outputs: Floats, frame_shift: float, blank: int | None
+    words: Sequence[Segment],
+    outputs: Floats,
+    frame_shift: float,
+    blank: int | None,
+    wildcards: Sequence[int] = (),
 ) -> list[Seconds]:
-    """The start and end of each word. `blank` is CTC's column of the (frames, pdfs) outputs."""
+    """The start and end of each word. `blank` is CTC's column of the (frames, pdfs) outputs.
+
+    `wildcards` are places in `words`, in order. One that took no spike, such as [music], could lie
+    anywhere in its gap. It gets a frame where the words on either side leave off.
+    """
     if blank is None or not words:
         return [(word.start * frame_shift, word.end * frame_shift) for word in words]
     odds = _blank_log_odds(outputs, blank)
@@ -39,6 +48,10 @@ def word_times(
     spikes = np.flatnonzero(odds < 0)
     spacing = float(np.median(np.diff(spikes))) * frame_shift if len(spikes) > 1 else 0
     shortest_quiet = max(_SHORTEST_QUIET, 2 * spacing)
+
+    unheard = [p for p in wildcards if odds[words[p].start : words[p].end].min() > 0]
+    unheard_in_gap = Counter(place - before for before, place in enumerate(unheard))
+    words = [words[place] for place in sorted({*range(len(words))} - {*unheard})]
 
     ends, starts = [], []  # of the word before each gap, and of the one after it
     gaps = zip([0, *(w.end for w in words)], [*(w.start for w in words), len(odds)], strict=True)
@@ -55,8 +68,14 @@ def word_times(
             end = start = right if place else left
         else:
             end = start = max(left + _border(gap) * frame_shift - _LAG, left)
-        ends.append(float(end))
-        starts.append(float(start))
+        borders = []
+        if count := unheard_in_gap[place]:
+            size = count * frame_shift
+            earliest = max(min((end + start - size) / 2, right - size), left)
+            borders = np.linspace(earliest, earliest + size, count + 1).tolist()
+            end, start = min(end, borders[0]), max(start, borders[-1])
+        ends += [float(end), *borders[1:]]
+        starts += [*borders[:-1], float(start)]
     return list(zip(starts[:-1], ends[1:], strict=True))
 
 

@@ -30,6 +30,15 @@ def test_a_word_starts_where_the_blank_becomes_less_sure(letters):
     assert found.times[0][0] == pytest.approx(0.7, abs=0.02)
 
 
+@pytest.mark.parametrize("text", ["[music] a b c", "a 1 b c", "a b [loud music] c", "a b c \u266a"])
+def test_an_item_with_no_sound_takes_little_from_its_neighbours(letters, text):
+    outputs = heard("_" * 50 + "a____|___b____|" + "_" * 50 + "c____|" + "_" * 50)[None]
+    (plain,), (found,) = (letters.align([t], outputs, frame_shift=0.02) for t in ("a b c", text))
+    times = np.array(found.times)
+    assert np.delete(times, found.unspelled, 0) == pytest.approx(np.array(plain.times), abs=0.011)
+    assert np.diff(times[list(found.unspelled)]) == pytest.approx(0.02)
+
+
 @pytest.mark.parametrize("frame_shift", [0.001, 0.02, 0.08, 1])
 def test_times_hold_the_spikes_and_never_overlap(letters, frame_shift):
     rng = np.random.default_rng(0)
@@ -40,6 +49,10 @@ def test_times_hold_the_spikes_and_never_overlap(letters, frame_shift):
         edges = [0, *np.ravel(found.times), 60 * frame_shift]
         assert all(a <= b + 1e-9 for a, b in pairwise(edges))
         for word, (start, end) in zip(found.words, found.times, strict=True):
+            frames = outputs[word.start : word.end]
+            if word.label == "1" and (frames[:, 0] > np.logaddexp.reduce(frames[:, 1:], 1)).all():
+                assert end - start == pytest.approx(frame_shift)  # it has no spike to hold
+                continue
             assert start <= word.start * frame_shift + 1e-9 < word.end * frame_shift <= end + 1e-9
 
 
