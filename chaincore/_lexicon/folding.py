@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from itertools import groupby
 
+from chaincore._lexicon.characters import is_unspaced
+
 # Unicode calls these punctuation, but they are read aloud.
 _SPOKEN_SIGNS = frozenset("#%&@\u00a7\u2030")
 _STRAIGHT = str.maketrans("\u2019\u2018\u02bc`\u00b4\u2010\u2011", "'''''--")
@@ -41,6 +43,12 @@ def is_punctuation(character: str) -> bool:
     return (category[0] == "P" or category == "Cf") and character not in _SPOKEN_SIGNS
 
 
+def is_punctuated(word: str, bare: str) -> bool:
+    """Whether it is `bare`, perhaps with punctuation around it."""
+    before, found, after = word.partition(bare)
+    return bool(found) and all(map(is_punctuation, before + after))
+
+
 def is_read_out(character: str) -> bool:
     """Whether it is a digit or a sign, which stands for a word."""
     return unicodedata.category(straightened(character))[0] in "NS" or character in _SPOKEN_SIGNS
@@ -70,6 +78,11 @@ def trimmed(word: str) -> list[str]:
     forms = [text[max(first - before, 0) : stop + after] for before in kept for after in kept]
     bare = "".join(c for c in text if c not in signs or (c == "'" and c in text[first:stop]))
     return list(dict.fromkeys([*sorted(forms, key=len, reverse=True), bare])) if stop else []
+
+
+def signs_apart(word: str) -> list[str]:
+    """Each sign of punctuation, each character of a script with no spaces, and the rest between."""
+    return "".join(f" {c} " if is_punctuation(c) or is_unspaced(c) else c for c in word).split()
 
 
 def parts(word: str) -> list[str]:

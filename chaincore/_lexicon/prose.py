@@ -18,7 +18,11 @@ WILDCARD = -1  # a label beside the phones' own, which count from 1. It takes an
 
 _ANY_SPEECH: list[Labels] = [(WILDCARD,)]
 _MOST_WAYS = 8  # of saying a word of several parts
-_OPENS_NOTE, _CLOSES_NOTE = re.compile(r"\W*?[\[<{]"), re.compile(r"[\]>}]\W*$")
+_OPENS, _CLOSES, _INSIDE = r"[\[<{]", r"[\]>}]", r"[^\[\]<>{}]"
+# A few letters in brackets, as in "[T]he" or "walk[ing]", are a part of their word.
+_HOLDS_NOTE = re.compile(rf"^\W*{_OPENS}{_INSIDE}*{_CLOSES}\W*$|{_OPENS}{_INSIDE}{{4,}}{_CLOSES}")
+_OPENS_NOTE, _CLOSES_NOTE = re.compile(rf"{_OPENS}{_INSIDE}*$"), re.compile(f"{_INSIDE}*{_CLOSES}")
+_IN_PARENTHESES = re.compile(r"\W*\(|[^(]*\)\W*$")  # a note such as (Applause), or else an aside
 _MOST_NOTE_WORDS = 8
 _LONGEST_WORD = 1000  # characters
 
@@ -61,17 +65,20 @@ class ProseReader:
             return [self._wild(word) or self._token(word) for word in words]
         words, readings = self._speller.with_phrases(words), []
         for word, in_note in zip(words, _in_notes(words), strict=True):
-            if wild := self._wild(word):
-                readings.append(wild)
+            text = str(word.symbol)
+            if self._wildcard is not None and folding.is_punctuated(text, str(self._wildcard)):
+                readings.append(Reading.wildcard(word.spelling))
                 continue
             reading = self._note(word.symbol) if in_note else self._word(word.symbol)
             if reading is None:
                 count.unknown[word.symbol] += 1
                 reading = self._unknown()
+            elif reading.ways and _IN_PARENTHESES.match(text):
+                reading = _or_any_speech(reading)
             if reading.ways:
                 count.total += 1
                 readings.append(reading._replace(label=word.spelling))
-        return readings
+        return [*map(self._as_first, readings[:1]), *readings[1:]]
 
     def _are_tokens(self, words: Sequence[Word]) -> bool:
         words = [word for word in words if word.symbol != self._wildcard]
@@ -102,7 +109,7 @@ class ProseReader:
             entry = word if word in self._lexicon else self._entries.get(folding.key(text))
             return None if entry is None else self._entry(entry)
         ways = self._speller.tokens.spellings(text) if is_special(text) else []
-        return Reading(word, ways) if ways else None
+        return _or_any_speech(Reading(word, ways)) if ways else None  # few models ever say <unk>
 
     def _word(self, word: Symbol) -> Reading | None:
         """None if it cannot be spelled. It has no ways if it is all punctuation."""
@@ -132,12 +139,29 @@ class ProseReader:
         tokens = self._speller.tokens
         forms = folding.without_punctuation(word, tokens.has_character)
         for plain in forms, list(map(folding.without_accents, forms)):
-            cases = (case for form in plain for case in (form, *folding.other_cases(form)))
-            if ways := _distinct(*map(tokens.spellings, cases)):
+            cases = (c for f in plain for c in (f, *folding.other_cases(f), f.capitalize()))
+            if ways := _distinct(*map(self._spellings, dict.fromkeys(cases))):
                 # Many vocabularies have digits and signs that their models hardly ever say.
                 ways += _ANY_SPEECH if any(map(folding.is_read_out, word)) else []
                 return Reading(word, ways, is_parted=not any(map(is_unspaced, word)))
         return None
+
+    def _spellings(self, word: str) -> list[Labels]:
+        """Some tokenizers take each Chinese character for a word, and BERT's each sign too."""
+        tokens = self._speller.tokens
+        ways = tokens.spellings(word)
+        if tokens.has_marks and len(parts := folding.signs_apart(word)) > 1:
+            apart = list(map(tokens.spellings, parts))
+            ways += [tuple(chain(*(each[0] for each in apart)))] if all(apart) else []
+        return ways
+
+    def _as_first(self, reading: Reading) -> Reading:
+        """Byte-level BPE marks the space before a word, and the first word has none."""
+        if self._lexicon is not None or not self._speller.tokens.has_marks:
+            return reading
+        spelled = (way for way in reading.ways if WILDCARD not in way)
+        unmarked = map(self._speller.tokens.unmarked, spelled)
+        return reading._replace(ways=_distinct(reading.ways, *unmarked))
 
     def _look_up(self, word: str) -> Reading | None:
         if self._speller.has_word(word):
@@ -192,13 +216,18 @@ class ProseReader:
 
 def _in_notes(words: Sequence[Word]) -> list[bool]:
     """Whether each word is a note in brackets, such as [laughter], or a part of one."""
-    texts, in_note = [str(word.symbol) for word in words], [False] * len(words)
+    texts = [str(word.symbol) for word in words]
+    in_note = [bool(_HOLDS_NOTE.search(text)) for text in texts]
     for first, text in enumerate(texts):
-        if _OPENS_NOTE.match(text):
-            ahead = enumerate(texts[first : first + _MOST_NOTE_WORDS], 1)
-            size = next((size for size, last in ahead if _CLOSES_NOTE.search(last)), 0)
+        if _OPENS_NOTE.search(text):
+            ahead = enumerate(texts[first + 1 : first + _MOST_NOTE_WORDS], 2)
+            size = next((size for size, last in ahead if _CLOSES_NOTE.match(last)), 0)
             in_note[first : first + size] = [True] * size
     return in_note
+
+
+def _or_any_speech(reading: Reading) -> Reading:
+    return reading._replace(ways=[*reading.ways, *_ANY_SPEECH], is_parted=False)
 
 
 def _distinct(*lists: Iterable[Labels]) -> list[Labels]:

@@ -113,6 +113,11 @@ class TokenSet:
             ways += self._cut(text + after)
         return ways
 
+    def unmarked(self, way: Labels) -> list[Labels]:
+        """The shortest few ways to spell the same text with no mark of a word's start or end."""
+        text = b"".join(self.pieces[label - 1].text for label in way)
+        return self._cut(text) if text else []
+
     def nearest_spellings(self, word: str) -> list[Labels]:
         """As `spellings`, but if need be in the tokens' case, and without punctuation."""
         for form in without_punctuation(word, self.has_character):

@@ -48,6 +48,33 @@ def test_what_cannot_be_spelled_takes_the_speech_at_its_place(graphs, written):
     assert found.unspelled == (1,)
 
 
+@pytest.mark.parametrize(
+    "written", ["cat[laughter]", "a\u2014[laughter]", "(Laughter)", "(a cat)."]
+)
+def test_other_ways_to_write_a_note(graphs, written):
+    (found,) = graphs.align([f"the {written} cat"], heard("the|xx|yy|cat")[None])
+    assert found.unspelled == tuple(range(1, 1 + len(written.split())))
+    assert min(word.confidence for word in found.words) > 0.99
+
+
+def test_brackets_that_close_in_their_word_open_no_note(graphs):
+    (found,) = graphs.align(["[T]he cat a\u2014[the cat] a"], heard("the|cat|xx|yy|a")[None])
+    assert found.unspelled == (2, 3)
+
+
+@pytest.mark.parametrize("written", ["*,", "\u201c*\u201d"])
+def test_a_wildcard_may_have_punctuation(graphs, written):
+    (found,) = graphs.align([f"*a* {written} cat"], heard("a|xyz|cat")[None], wildcard="*")
+    assert (spans(found.words[1:2]), found.unspelled) == ([(written, 2, 5)], ())
+    assert "".join(phone.label for phone in found.phones) == "a||cat"
+
+
+def test_a_model_that_has_unk_need_not_say_it():
+    tokens = [*TOKENS, "<unk>"]
+    (found,) = GraphCompiler.for_tokens(tokens).align(["a <unk> a"], heard("a|xyz|a", tokens)[None])
+    assert (spans(found.words[1:2]), found.unspelled) == ([("<unk>", 2, 5)], (1,))
+
+
 def test_neighbours_that_cannot_be_spelled_part_at_a_boundary(graphs):
     (found,) = graphs.align(["the [the cat] a cat"], heard("the|xx|yy|a|cat")[None])
     assert spans(found.words[1:3]) == [("[the", 4, 6), ("cat]", 7, 9)]

@@ -172,6 +172,21 @@ def test_the_outputs_choose_among_a_words_pieces(model):
     )
 
 
+@pytest.mark.parametrize(
+    ("others", "said", "text"),
+    [
+        ("##好 ##t ##'", "你 好 don ' t", "你好 don't"),
+        ("好", "▁你 ▁好", "你好"),
+        ("ĠThe", "The Ġcat", "The cat"),
+        ("▁the ▁THE", "▁The ▁cat", "THE CAT"),
+    ],
+    ids=["BERT's signs", "a mark on each character", "no space at the start", "a capital"],
+)
+def test_words_as_tokenizers_cut_them(model, others, said, text):
+    columns = ["<blk>", *others.split(), *said.split()]
+    model("align", {"vocab.json": columns}, columns, said.split(), text)
+
+
 @pytest.mark.parametrize("command", ["align", "decode"])
 def test_a_sentencepiece_model(model, command):
     sentencepiece = pytest.importorskip("sentencepiece")
