@@ -40,6 +40,7 @@ def test_an_audio_file_and_its_prose(align):
     align("go.wav").assert_refused("--text", "go.txt")
     assert "(go): there is no transcript" in align("go.wav", "--text=tones/data/text").err
     Path("go.txt").write_text("go \u201cLEFT,\u201d\n2nd!\n", "utf-8")  # its first word is the key
+    align("go.wav", "go.txt").assert_refused("go.txt is not audio", "--text")
     plain = align("tones/data", "--format=json").json["utterances"][0]["words"]
     words = align("go.wav", "--format=json").json["utterances"][0]["words"]
     assert [word["label"] for word in words] == ["go", "\u201cLEFT,\u201d", "2nd!"]
