@@ -6,6 +6,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from chaincore._errors import ChainWarning
 from chaincore._objective import by_sequence, describe_failures
@@ -23,6 +24,9 @@ def as_batch(name: str, output: Tensor, sequences: Sized | None) -> Tensor:
         raise TypeError(f"{name} must hold floats, not {output.dtype}")
     if output.device.type not in ("cpu", "cuda", "meta"):
         raise ValueError(f"{name} must be on a CPU or a CUDA device, not on {output.device}")
+    # Otherwise torch would silently take an operator's slope to be 0.
+    if unpack_dual(output).tangent is not None:  # type: ignore[no-untyped-call]
+        raise NotImplementedError("chaincore has no forward-mode derivatives; use a backward pass")
     batch: Tensor = by_sequence(name, output, sequences)
     return batch if batch.dtype in _KERNEL_DTYPES else batch.float()
 
@@ -35,7 +39,8 @@ def check_reduction(reduction: str) -> None:
 def to_device(values: Tensor, device: torch.device) -> Tensor:
     """Copies without waiting for a GPU, as a copy from pageable memory might."""
     if device.type == "cuda" and is_readable(values):
-        values = values.pin_memory()
+        # An expanded tensor cannot be pinned, and the caller may soon overwrite a pinned one.
+        values = values.clone(memory_format=torch.contiguous_format).pin_memory()
     return values.to(device, non_blocking=device.type == "cuda")
 
 

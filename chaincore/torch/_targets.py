@@ -61,6 +61,8 @@ def as_token_batch(
 
 
 def _as_lengths(name: str, given: Lengths, batch: int) -> Tensor:
+    if given is None:
+        raise TypeError(f"{name} must hold integers, not None")
     lengths = given if isinstance(given, Tensor) else torch.tensor(given, device="cpu")
     if lengths.numel() != batch:
         raise ValueError(

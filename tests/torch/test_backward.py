@@ -6,7 +6,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 import chaincore as cc
-from chaincore.torch import ChainLoss, numerator_logprob
+from chaincore.torch import ChainLoss, ctc_loss, numerator_logprob
 from tests import graphs
 from tests.torch.tensors import leaves
 from tests.training import DEN, OPTS, make_case
@@ -101,3 +101,18 @@ def test_second_derivatives_are_refused():
     outputs = leaves(CASE)
     with pytest.raises(RuntimeError, match="no second derivatives"):
         torch.autograd.grad(loss_of(*outputs), outputs, create_graph=True)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda y: CRITERION(y, CASE.sup),
+        lambda xent: loss_of(leaves(CASE)[0].detach(), xent),
+        lambda y: numerator_logprob(CASE.sup, y),
+        lambda y: ctc_loss(y[0], torch.tensor([1]), 2, 1),
+    ],
+)
+def test_forward_mode_is_refused_and_not_given_a_slope_of_0(loss):
+    y = leaves(CASE)[0].detach()
+    with pytest.raises(NotImplementedError, match="no forward-mode"):
+        torch.func.jvp(loss, (y,), (torch.ones_like(y),))

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 
 import chaincore as cc
 from chaincore.torch import CTCLoss, chain_loss, ctc_loss, denominator_logprob
+from chaincore.torch._arguments import to_device
 from tests.ctc import case_of, librispeech_case, random_case
 from tests.torch.tensors import HAS_FULLGRAPH
 
@@ -134,6 +135,12 @@ def test_bad_arguments_are_named(arguments, message):
         ctc_loss(*arguments)
 
 
+@pytest.mark.parametrize("lengths", [None, [9.0, 4.0, 7.0]])
+def test_lengths_must_be_integers(lengths):
+    with pytest.raises(TypeError, match="input_lengths must hold integers"):
+        ctc_loss(Y, IDS, lengths, COUNTS)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_is_computed_in_float32_and_scaled_before_the_cast(dtype):
     half = Y.to(dtype).requires_grad_()
@@ -195,6 +202,17 @@ def test_what_is_on_the_host_is_checked_there_for_any_device(ids, lengths, messa
     assert ctc_loss(Y.to("meta"), JOINED.to("meta"), LENGTHS, COUNTS).is_meta
     with pytest.raises(ValueError, match=message):
         ctc_loss(Y.to("meta"), ids, lengths, COUNTS)
+
+
+@pytest.mark.parametrize("lengths", [torch.tensor(9).expand(3), torch.tensor(LENGTHS)])
+def test_a_gpu_is_sent_a_private_dense_copy(lengths, monkeypatch):
+    """torch cannot pin an expanded tensor, and does not copy one that is pinned already."""
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
+    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, *_, **__: tensor)
+    sent = to_device(lengths, torch.device("cuda"))
+    assert torch.equal(sent, lengths)
+    assert sent.is_contiguous()
+    assert sent.data_ptr() != lengths.data_ptr()
 
 
 def test_opcheck():
