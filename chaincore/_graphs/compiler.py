@@ -104,7 +104,7 @@ class GraphCompiler(PicklesAsArguments):
             min_biphone_count: pairs of phones that are seen less often, or never, share their
                 phone's pdfs. By default each pair that is seen has its own.
             blank: the column of CTC's blank. The phones fill the others, so a token id is its
-                own column.
+                own column. If `phones` moves one, a `ChainWarning` says so.
             max_ngrams: with `order=2`, make the LM a back-off bigram that keeps at most this many
                 pairs, and in which every transcript has a path. It suits thousands of tokens, and
                 needs CTC's topology or monophones.

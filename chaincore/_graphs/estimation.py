@@ -1,9 +1,11 @@
 """From training transcripts to a phone LM, and to a table of pdfs."""
 
 import dataclasses
+import warnings
 from collections.abc import Iterable
 
 from chaincore._arrays import INT32_MAX
+from chaincore._errors import ChainWarning
 from chaincore._fst import Fst, fst_of_arrays
 from chaincore._graphs import sizes
 from chaincore._graphs.bigram import estimate_bigram
@@ -58,6 +60,7 @@ def estimate(
     units: Units | None = None
     if options.topology == "ctc":
         units = CtcUnits(phones, blank)
+        _warn_of_moved_ids(units)
     elif options.context == "monophone":
         units = monophone_units(phones)
     elif min_biphone_count is None and options.smoothing > 0:
@@ -73,6 +76,19 @@ def estimate(
         many_pdfs = sizes.describe_many_pdfs(2 * num_pairs if units is None else units.num_pdfs)
     phone_lm = counts.phone_lm(units, many_pdfs)
     return Recipe(options, speller, units or untied_biphones(phones, phone_lm)), phone_lm
+
+
+def _warn_of_moved_ids(units: Units) -> None:
+    """Training would go well, but whatever reads columns as ids would get other tokens."""
+    for column, pdf in enumerate(units.pdfs):
+        if isinstance(pdf.phone, int) and pdf.phone != column:
+            warnings.warn(
+                f"phones puts the token id {pdf.phone} in column {column}. For ids to be columns, "
+                "as in other CTC losses, list them all in order, without the blank's",
+                ChainWarning,
+                stacklevel=_USER,
+            )
+            return
 
 
 def reestimate(transcripts: Transcripts, recipe: Recipe) -> Fst:

@@ -140,7 +140,8 @@ class MmiLoss(VersionedModule):
         """Computes the loss of a batch. It raises as `ctc_loss` does.
 
         Args:
-            log_probs: (frames, batch, pdfs), or (frames, pdfs) for one sequence.
+            log_probs: (frames, batch, pdfs), or (frames, pdfs) for one sequence. Columns past
+                `graphs.num_pdfs` are ignored, and so are never trained.
             targets: (batch, longest) token ids with any padding, or all the ids concatenated.
             input_lengths: (batch,) each sequence's number of frames.
             target_lengths: (batch,) each sequence's number of tokens.

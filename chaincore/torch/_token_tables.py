@@ -7,6 +7,11 @@ from chaincore._graphs import GraphCompiler, TokenModel, token_model_of
 from chaincore._objective import KEYS, NO_BLANK
 from chaincore.torch._arguments import is_readable, to_device
 
+_NO_TOKEN = (
+    "out of range: the graphs have no such token. If their text only happens to lack it, list the "
+    "whole vocabulary as `phones` in `GraphCompiler.estimate`"
+)
+
 
 class TokenTables:
     """A GraphCompiler's tables, which are copied to each device when it first needs them."""
@@ -33,9 +38,7 @@ def look_up(ids: Tensor, counts: Tensor, key: int) -> tuple[Tensor, Tensor, Tens
     if is_readable(pdfs):  # on a GPU, the core finds the pdf -1 out of range
         is_token = torch.arange(ids.shape[1], device="cpu") < counts[:, None]
         for b, i in (is_token & (pdfs < 0)).nonzero()[:1].tolist():
-            problem = (
-                "the blank" if ids[b, i] == model.blank else "out of range: no token has that id"
-            )
+            problem = "the blank" if ids[b, i] == model.blank else _NO_TOKEN
             raise ValueError(f"target {i} of sequence {b} is {ids[b, i]}, which is {problem}")
     return pdfs.contiguous(), loop_pdfs.clone(memory_format=torch.contiguous_format), costs
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from chaincore import ChainWarning
 from chaincore.prepare import GraphCompiler
 
 LEXICON = {"cat": "k a t", "tack": "t a k", "at": "a t"}
@@ -66,3 +67,12 @@ def test_smoothing_gives_new_transcripts_a_path():
 def test_estimate_refuses(transcripts, options, error, message):
     with pytest.raises(error, match=message):
         GraphCompiler.estimate(transcripts, **options)
+
+
+@pytest.mark.parametrize(
+    ("phones", "message"), [(range(5), "id 0 in column 1"), ([1, 2, 4], "id 4 in column 3")]
+)
+def test_a_warning_says_if_ctcs_ids_are_not_its_columns(phones, message):
+    with pytest.warns(ChainWarning, match=message) as caught:
+        GraphCompiler.estimate([[1, 2, 4]], topology="ctc", phones=phones)
+    assert [each.filename for each in caught] == [__file__]

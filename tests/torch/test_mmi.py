@@ -118,7 +118,7 @@ def test_a_sentence_that_the_lm_lacks_is_impossible(zero_infinity):
 
 def test_bad_arguments_are_named():
     criterion = MmiLoss(GraphCompiler.estimate(TEXT, order=2, **CTC))
-    for token, problem in ((0, "the blank"), (4, "out of range"), (-1, "out of range")):
+    for token, problem in ((0, "the blank"), (4, "out of range.*`phones`"), (-1, "out of range")):
         with pytest.raises(
             ValueError, match=f"target 1 of sequence 0 is {token}, which is {problem}"
         ):
