@@ -30,8 +30,9 @@ _RECURRENT_CHUNKS: dict[str, Any] = {
 }
 _LEAST_PRIOR = 1e-20
 # Vosk all but leaves out of an i-vector what its search takes for silence. That matters for digital
-# silence, which is unlike any speaker's, and which can be told without a search.
-_VOSKS_SILENCE_WEIGHT = 1e-3
+# silence, which is unlike any speaker's, and which can be told without a search. A model in Kaldi's
+# layout suffers from it just as much.
+_SILENCE_WEIGHT = 1e-3
 
 
 class FrontEnd(NamedTuple):
@@ -68,7 +69,6 @@ class ChainModel(PicklesAsArguments):
             "mfcc_config": _absolute(mfcc_config),
         }
         self._folder = found = ModelFolder.find(folder)
-        self._is_vosk = found.is_vosk
         self.transition_model = read_transition_model(found.model)
         self.nnet = read_nnet(found.model)
         self._head = choose_head(self.nnet.output_dims, "output")
@@ -151,7 +151,7 @@ class ChainModel(PicklesAsArguments):
     def ivectors(self, features: ArrayLike, *, max_count: float | None = None) -> Floats:
         """Computes online i-vectors as `ivector-extract-online2` does for a new speaker.
 
-        For a Vosk model, as in Vosk, frames of digital silence hardly count.
+        As in Vosk, though, frames of digital silence hardly count.
 
         Args:
             features: (frames, dim), as `features` gives them.
@@ -170,9 +170,7 @@ class ChainModel(PicklesAsArguments):
         if not 0 <= max_count < math.inf:
             raise ValueError(f"max_count must be 0 or more, not {max_count}")
         matrix = self._as_features(features)
-        weights = np.ones(len(matrix))
-        if self._is_vosk:
-            weights[self._features.is_digital_silence(matrix)] = _VOSKS_SILENCE_WEIGHT
+        weights = np.where(self._features.is_digital_silence(matrix), _SILENCE_WEIGHT, 1.0)
         return self._extractor(matrix, max_count, weights)
 
     def outputs(self, samples: ArrayLike, sample_rate: float) -> Floats:

@@ -17,10 +17,12 @@ def test_errors_are_within_3_in_100_words_of_vosks(tmp_path):
     files = {str(path.relative_to(vosk)): path for path in vosk.rglob("*") if path.is_file()}
     files["conf/mfcc.conf"] = files["conf/mfcc.conf"].read_text().replace("--dither=0", "")
     folder = write_files(tmp_path / "model", files)
+    del files["conf/model.conf"]  # which makes it one of Kaldi's layouts
+    recipe = write_files(tmp_path / "recipe", files)
     model, graph = kaldi.ChainModel.load(folder), folder / "graph"
     decoder = Decoder.from_kaldi(model.transition_model, graph / "HCLG.fst", graph / "words.txt")
 
-    def our_errors(data):
+    def our_errors(model, data):
         found = {key: decoder(model.outputs(*data[key])[None])[0].words for key in data}
         said = {key: text.split() for key, text in data.transcripts.items()}
         return sum(kaldialign.edit_distance(said[key], found[key])["total"] for key in data)
@@ -29,7 +31,9 @@ def test_errors_are_within_3_in_100_words_of_vosks(tmp_path):
         write_strings(tmp_path / "clean", ["george", "theo"], range(5)): 100,
         write_strings(tmp_path / "padded", ["george", "theo"], range(5), zeros=0.5): 100,
         write_strings(tmp_path / "padded stranger", ["nicolas"], range(10), zeros=0.5): 100,
+        write_strings(tmp_path / "padded more", ["lucas"], range(5), zeros=2): 50,
         write_strings(tmp_path / "two minutes", ["yweweler"], range(25), words=250): 250,
     }
     for (data, count), theirs in zip(words.items(), vosk_errors(folder, *words), strict=True):
-        assert our_errors(kaldi.DataFolder(data)) <= theirs + 0.03 * count, data.name
+        for each in model, kaldi.ChainModel.load(recipe):
+            assert our_errors(each, kaldi.DataFolder(data)) <= theirs + 0.03 * count, data.name

@@ -186,6 +186,12 @@ def test_what_vosk_does_not_read_changes_nothing(tmp_path, model, audio, layout)
     )
 
 
+def test_digital_silence_hardly_moves_the_ivector_of_a_recipe(tmp_path):
+    model = kaldi.ChainModel.load(write_files(tmp_path, RECIPE))
+    silence = model.features(np.zeros(8000), 8000)
+    assert abs(model.ivectors(silence)).max() < 0.1 * abs(stored("ivectors")["utt1"]).max()
+
+
 def test_a_vosk_folder_says_how_it_is_searched(tmp_path):
     files = {"conf/model.conf": "--acoustic-scale=0.5\n--beam=9", "rescore/G.carpa": ""}
     folder = ModelFolder.find(changed_model(tmp_path, files))
