@@ -17,7 +17,12 @@ from chaincore._decoder.folder import read_folder, write_folder
 from chaincore._decoder.hot_words import HotWords, Phrase
 from chaincore._decoder.kaldi_graph import read_kaldi_graph
 from chaincore._decoder.lexicon_graph import lexicon_graph
-from chaincore._decoder.search import Hypothesis, SearchOptions, find_sentences
+from chaincore._decoder.search import (
+    Hypothesis,
+    SearchOptions,
+    describe_probabilities,
+    find_sentences,
+)
 from chaincore._decoder.search_graph import SearchGraph
 from chaincore._decoder.spelling_graph import spelling_graph
 from chaincore._graphs import parts_of
@@ -294,7 +299,11 @@ class Decoder:
         found = find_sentences(
             self._graph, self._options, outputs, counts, hot_words, n, num_threads
         )
-        problems = [hot_words.problem, _describe_failures(found)]
+        problems = [
+            describe_probabilities(outputs, counts),
+            hot_words.problem,
+            _describe_failures(found),
+        ]
         return [each or [Hypothesis([], -math.inf)] for each in found], problems
 
 

@@ -9,17 +9,18 @@ from chaincore import _core
 from chaincore._arrays import as_float32
 from chaincore._decoder.search_graph import SearchGraph, sequence_parts
 from chaincore._decoder.vocabulary import name_some
-from chaincore._lexicon import Symbol, as_symbols, other_cases
+from chaincore._lexicon import Symbol, as_symbols, is_unspaced, other_cases
 
 Phrase: TypeAlias = Symbol | Sequence[Symbol]
 
 _LONGEST_PAID = 12  # characters; a longer word would earn enough to be heard where it is not
+_MOST_PAID_A_TOKEN = 3  # likewise: a whole word may be one piece, which one frame can say
 _ADVANCED_SHARE_OF_BEAM = 0.5
 _Key: TypeAlias = int | str  # a word of the graph, or a text that its tokens spell
 
 
 class HotWords:
-    """`problem` names the phrases that the graph cannot say, which are left out."""
+    """`problem` names the phrases that are left out, or that will seldom be heard."""
 
     def __init__(self, graph: SearchGraph, phrases: Iterable[Phrase] | None) -> None:
         if isinstance(phrases, str | bytes):
@@ -33,15 +34,10 @@ class HotWords:
                 dropped.append(phrase)
             elif keys:
                 kept.append([numbers.setdefault(key, len(numbers)) for key in keys])
-        self.problem = ""
-        if dropped:
-            self.problem = (
-                f"the decoder cannot say {len(dropped)} of the {len(dropped) + len(kept)} hot "
-                f"words or phrases: {name_some(dropped)}"
-            )
+        problems = self._describe_dropped(dropped, len(kept)), self._describe_unparted(numbers)
+        self.problem = "; ".join(filter(None, problems))
         spellings = [(way, hot) for hot, key in enumerate(numbers) for way in self._spellings(key)]
-        texts = (key if isinstance(key, str) else str(graph.words[key]) for key in numbers)
-        self._lengths = np.array([min(len(text), _LONGEST_PAID) for text in texts], np.float32)
+        self._lengths = np.array(list(map(self._paid_length, numbers)), np.float32)
         self._parts = {
             "graph_words": np.array([-1 if isinstance(k, str) else k for k in numbers], np.int32),
             **sequence_parts("spellings", [way for way, _ in spellings]),
@@ -60,6 +56,36 @@ class HotWords:
             self._compiled[acoustic_scale, beam] = _core.HotWords(self._parts | weights)
         return self._compiled[acoustic_scale, beam]
 
+    def _describe_dropped(self, dropped: list[Phrase], num_kept: int) -> str:
+        if not dropped:
+            return ""
+        if self._graph.joins_pieces:
+            return "this decoder was saved by the first release; build it again to use hot words"
+        return (
+            f"the decoder cannot say {len(dropped)} of the {len(dropped) + num_kept} hot "
+            f"words or phrases: {name_some(dropped)}"
+        )
+
+    def _describe_unparted(self, keys: Iterable[_Key]) -> str:
+        unspaced = [key for key in keys if isinstance(key, str) and is_unspaced(key[0])]
+        graph = self._graph
+        if not (unspaced and graph.ngrams is None and graph.is_open and graph.joins_tokens):
+            return ""
+        return (
+            "with no language model to part the words, these hot words count only where the "
+            f"network puts a space on both sides of them: {name_some(unspaced)}"
+        )
+
+    def _paid_length(self, key: _Key) -> int:
+        text = key if isinstance(key, str) else str(self._graph.words[key])
+        ways = self._marked_spellings(key) if isinstance(key, str) else self._spellings(key)
+        return min(len(text), _LONGEST_PAID, *(_MOST_PAID_A_TOKEN * len(way) for way in ways))
+
+    def _marked_spellings(self, text: str) -> Sequence[Sequence[int]]:
+        """Empty unless the tokens are pieces that mark words."""
+        spelling = self._graph.spelling
+        return spelling.tokens.spellings(text) if spelling and spelling.tokens.has_marks else []
+
     def _keys_of(self, words: list[str]) -> list[_Key] | None:
         graph, keys = self._graph, list[_Key]()
         if graph.joins_pieces:
@@ -73,7 +99,8 @@ class HotWords:
             text = graph.spelling.text_of(word)
             if text is None or not (graph.is_open or self._number_of(word) is not None):
                 return None
-            keys += [text] if graph.joins_tokens or graph.spelling.is_token(text) else list(text)
+            is_one = graph.joins_tokens or graph.spelling.is_token(text)
+            keys += [text] if is_one or self._marked_spellings(text) else list(text)
         return keys
 
     def _number_of(self, word: str) -> int | None:

@@ -106,6 +106,14 @@ def find_sentences(
     return [_distinct(_hypothesis(graph, *each) for each in sentences) for sentences in found]
 
 
+def describe_probabilities(outputs: Floats, lengths: Ints) -> str:
+    """A softmax's outputs would be searched like any others, and give worse words."""
+    first = outputs[lengths > 0, :1]
+    if first.size and (first > 0).all() and (abs(first.sum(axis=2) - 1) < 1e-3).all():
+        return "the outputs look like probabilities, where their logarithms are expected"
+    return ""
+
+
 def _hypothesis(
     graph: SearchGraph, said: list[tuple[int, bytes, int, int, float]], logprob: float
 ) -> Hypothesis:

@@ -1,7 +1,7 @@
 """Between the words of a language model or a user, and the text that a model's tokens spell."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,6 +58,14 @@ class Spelling:
     def is_token(self, text: str) -> bool:
         return text in self._whole
 
+    def expect(self, words: Collection[str]) -> None:
+        """Bytes spell either case, but a model says only that of its longer pieces."""
+        longer = "".join(text for text in self._texts if len(text) > 1)
+        if longer.islower() and 2 * sum(map(str.isupper, words)) > len(words):
+            self.case = "upper"
+        elif longer.isupper() and 2 * sum(map(str.islower, words)) > len(words):
+            self.case = "lower"
+
     def take_case_of(self, texts: Mapping[str, str]) -> None:
         """Unknown words will be written as most of these {word: text} are."""
         changed = [
@@ -82,9 +90,17 @@ class Spelling:
     def _letters(self) -> set[str]:
         if not self.tokens.parts_words:
             return {text for text in self._whole if len(text) == 1}
+        letters = set(" ".join(self._texts))
+        if self.case:  # of a letter's two forms, the model says only the other
+            in_case = str.upper if self.case == "upper" else str.lower
+            letters -= {in_case(letter) for letter in letters if in_case(letter) != letter}
+        return letters
+
+    @cached_property
+    def _texts(self) -> list[str]:
         pairs = zip(self.phones, self.pieces, strict=True)  # a name in brackets is no text
         texts = (text for phone, (text, _) in pairs if str(phone)[:1] not in "<[")
-        return set(b" ".join(texts).decode(errors="ignore"))
+        return [text.decode(errors="ignore") for text in texts]
 
     def _are_letters(self, labels: tuple[int, ...]) -> bool:
         return all(len(str(self.phones[label - 1])) == 1 for label in labels)

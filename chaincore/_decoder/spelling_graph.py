@@ -11,7 +11,7 @@ from chaincore._decoder.search_graph import BEGINS, CONTINUES, ENDS, SearchGraph
 from chaincore._decoder.spelling import Spelling
 from chaincore._decoder.topology import topology_parts
 from chaincore._decoder.vocabulary import language_parts, report_dropped, words_of
-from chaincore._lexicon import WORD_START, Role, Speller, Symbol, Units, is_unspaced
+from chaincore._lexicon import WORD_START, Piece, Role, Speller, Symbol, Units, is_unspaced
 
 # What each character costs in a word that the language model lacks.
 _CHARACTER_COST = 1.5
@@ -36,6 +36,8 @@ def spelling_graph(
             f"{piece!r} is a piece of a word; for a language model of pieces, "
             "give a lexicon in which each spells itself"
         )
+    if spelling.tokens.has_marks:
+        spelling.expect(wanted)
     texts = {word: text for word in wanted if (text := spelling.text_of(word))}
     if model or listed is not None:
         source = model.path if model and listed is None else "the list of words"
@@ -57,14 +59,15 @@ def spelling_graph(
         **sequence_parts("texts", [piece.text for piece in pieces]),
         **sequence_parts("spellings", [text.encode() for text in texts.values()]),
         "joins": joins,
-        "character_cost": _character_cost(joins) if model else 0.0,
+        "character_cost": _character_cost(pieces, joins) if model else 0.0,
     }
     return SearchGraph("spelling", parts, words, model.ngrams if model else None, spelling)
 
 
-def _character_cost(joins: Ints) -> float:
+def _character_cost(pieces: Sequence[Piece], joins: Ints) -> float:
     """Where nothing parts the words, a cheap unknown one would swallow its known neighbours."""
-    is_unparted = 2 * np.count_nonzero(joins == BEGINS | CONTINUES) > len(joins)
+    free = {text for (text, _), how in zip(pieces, joins, strict=True) if how == BEGINS | CONTINUES}
+    is_unparted = 2 * sum(piece.text in free for piece in pieces) > len(joins)
     return _CHARACTER_COST + (math.log(len(joins)) if is_unparted else 0)
 
 
@@ -75,9 +78,9 @@ def _joins(spelling: Spelling, known: Collection[str]) -> Ints:
     if known and (parts_words or not all(map(spelling.is_token, known))):
         for place, (token, (text, role)) in enumerate(zip(spelling.phones, pieces, strict=True)):
             if parts_words:
-                is_free = (
-                    not text.isascii() and role == Role.CONTINUES and is_unspaced(str(token)[0])
-                )
+                # WordPiece's bare tokens start a word, and BERT writes all Chinese in those.
+                is_bare = not text.isascii() and role in (Role.CONTINUES, Role.STARTS)
+                is_free = is_bare and is_unspaced(str(token)[0])
             else:
                 is_free = bool(text) and isinstance(token, str) and len(token) == 1
             if is_free:

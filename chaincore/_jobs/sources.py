@@ -14,6 +14,8 @@ from chaincore.kaldi import ChainModel, DataFolder
 _AUDIO_SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".m4b", ".aac", ".wma", ".amr"),
     *(".sph", ".aif", ".aiff", ".au", ".caf", ".webm", ".mp4", ".mkv", ".mka", ".mov", ".avi"),
+    *(".3gp", ".3ga", ".mp2", ".mpga", ".mpg", ".mpeg", ".m4v", ".ts", ".mts", ".flv", ".wmv"),
+    *(".ogv", ".weba", ".ac3", ".aifc", ".w64", ".wv", ".ape", ".spx"),
 }
 
 

@@ -25,6 +25,7 @@ from tests.decode.languages import (
     saying,
 )
 from tests.kaldi.lookahead import small_tones
+from tests.kaldi.tones import write_files
 from tests.outside import kaldi_program
 
 GRAPHS = cat_graphs()
@@ -117,6 +118,12 @@ def test_several_settings_are_compared_and_the_best_is_kept(decode):
     assert Decoder.load("saved").word_penalty == -1
 
 
+def test_settings_are_not_compared_on_references_of_other_keys(decode):
+    run = decode("graphs out.ark --word-penalty 1,2 --text tones/data/text --save-decoder saved")
+    assert (run.status, run.out, Path("saved").exists()) == (1, "", False)
+    assert "such as 'u1', and the references' such as 'utt1'" in run.err
+
+
 def test_times_and_confidences_are_those_of_align(decode, chaincore):  # noqa: F811
     Path("said").write_text(SAID)
     decode("graphs out.ark --ctm decoded.ctm --frame-shift 0.04")
@@ -182,6 +189,13 @@ def test_words_that_cannot_be_recognised_are_counted(decode):
     run = decode("graphs out.ark --lm lm.arpa --lexicon lexicon --text text")
     assert "dropped 1 of its 4 words" in run.err
     assert re.search("3 of the references' 7 words .*'SAT'. Case matters", run.err)
+
+
+def test_probabilities_and_a_rate_with_no_references_are_pointed_out(decode):
+    np.savez("p.npz", **{key: np.exp(output) for key, output in OUTPUTS.items()})
+    run = decode("graphs p.npz --cer --num-threads 2")
+    assert run.err.count("look like probabilities") == 1
+    assert "--cer needs references" in run.err
 
 
 def test_words_stay_text_in_a_spreadsheet(decode):
@@ -290,6 +304,17 @@ def test_a_data_folder_needs_no_text(tones):
         assert tones() == said
     Path("tones/data/text").unlink()
     assert tones() == said
+
+
+def test_a_phones_recording_is_taken_for_audio(decode):
+    pytest.importorskip("kaldi_native_fbank")
+    shutil.copy("tones/wav/utt1.wav", "memo.3gp")
+    assert decode("tones/model memo.3gp").out == "memo go left stop\n"
+
+
+def test_what_vosk_rescores_with_is_named_as_unused(decode):
+    write_files(Path("tones/model"), {"rescore/G.carpa": "", "rnnlm/final.raw": ""})
+    assert "rescore/ and rnnlm/, which go unused" in decode("tones/model --save-decoder saved").err
 
 
 def test_a_vosk_models_own_options_are_the_defaults(decode):

@@ -112,15 +112,25 @@ def test_tokens_make_words_by_their_own_convention(tokens, words, tmp_path):
         assert words_of(Decoder(graphs, lm), graphs, tokens) == words.split()
 
 
-@pytest.mark.parametrize("boundary", [None, "|"])
-def test_a_model_parts_the_words_of_a_script_with_no_spaces(boundary, tmp_path):
-    graphs = GraphCompiler.for_tokens(
-        ["_", *"我爱北京天", *"|" * bool(boundary)], word_boundary=boundary
-    )
+@pytest.mark.parametrize("swap", [str, str.swapcase])
+def test_a_model_in_another_case_counts_though_bytes_could_spell_it(swap, tmp_path):
+    tokens = [f"Ġ{swap('c')}", swap("at"), swap("ap"), *"Ġcatp", *"CATP"]
+    graphs = GraphCompiler.for_tokens(["<blk>", *tokens])
+    unigrams = {(word,): (-1, 0) for word in ("<s>", "</s>", swap("CAT"))}
+    (tmp_path / "lm.arpa").write_text(arpa_text(unigrams))
+    cat, cap = (saying(graphs, f"{tokens[0]} {end}") for end in tokens[1:3])
+    decoder = Decoder(graphs, tmp_path / "lm.arpa")
+    assert decoder(np.maximum(cat - 0.5, cap)[None])[0].words == [swap("CAT")]
+
+
+@pytest.mark.parametrize("marks", ["", "|", "▁the", "##我 ##爱 ##北 ##京 ##天"])
+def test_a_model_parts_the_words_of_a_script_with_no_spaces(marks, tmp_path):
+    graphs = GraphCompiler.for_tokens(["_", *"我爱北京天", *marks.split()])
     unigrams = {(word,): (-1, 0) for word in ("<s>", "</s>", "我", "爱", "北京")}
     (tmp_path / "lm.arpa").write_text(arpa_text(unigrams), "utf-8")
     decoder = Decoder(graphs, tmp_path / "lm.arpa")
     assert words_of(decoder, graphs, "我 爱 北 京 天") == ["我", "爱", "北京", "天"]
+    assert words_of(decoder, graphs, "天 我 天") == ["天", "我", "天"]
 
 
 def test_a_list_of_words_leaves_no_others():
@@ -138,6 +148,26 @@ def test_hot_words_decide_a_close_call():
         assert decoder(outputs, hotwords=["sat the", "the dog"]) == decoder(outputs)
     with pytest.raises(TypeError, match="a list of words"):
         decoder(outputs, hotwords="sat")
+
+
+@pytest.mark.parametrize("lexicon", [None, {"the": ["▁the"], "anything": ["▁anything"]}])
+def test_a_hot_word_of_one_piece_is_not_heard_in_every_pause(lexicon):
+    decoder = Decoder(GraphCompiler.for_tokens(["<blk>", "▁the", "▁anything"]), lexicon=lexicon)
+    outputs = np.where(np.eye(3)[[0, 1, 0, 0]], 0, -12.0)[None]
+    assert decoder(outputs, hotwords=["anything"])[0].words == ["the"]
+    outputs[0, 1, 2] = -4
+    assert decoder(outputs, hotwords=["anything"])[0].words == ["anything"]
+
+
+def test_hot_words_that_nothing_parts_from_their_neighbours_are_named():
+    graphs = GraphCompiler.for_tokens(["_", *"|我爱北京"])
+    with pytest.warns(cc.ChainWarning, match="no language model to part the words.*'北京'"):
+        Decoder(graphs)(saying(graphs, "我 爱 北 京")[None], hotwords=["北京"])
+
+
+def test_probabilities_are_not_taken_for_their_logarithms_in_silence():
+    with pytest.warns(cc.ChainWarning, match="look like probabilities"):
+        Decoder(GRAPHS)(np.exp(THE_CAT)[None])
 
 
 @pytest.mark.parametrize("options", [{"topology": "ctc"}, {"silence": "SIL"}])

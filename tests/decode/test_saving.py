@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import chaincore as cc
+from chaincore._decoder import graph_of
 from chaincore.decode import Decoder
 from chaincore.prepare import GraphCompiler
 from tests.decode.languages import ARPA, LOGPROB_OF_THE_CAT_SAT, cat_graphs, saying
@@ -53,6 +54,12 @@ def test_stored_decoders_of_characters(version):
     assert [str(word).upper() for word in said.words] == ["THE", "CHEST"]
     assert [each.start for each in said.segments] == [1, 6]
     assert pickle.loads(pickle.dumps(said)).segments == said.segments
+
+
+def test_a_first_release_that_spelled_says_why_it_takes_no_hot_words():
+    decoder = Decoder.load(STORED.with_name("spelling_v1"))
+    with pytest.warns(cc.ChainWarning, match="build it again"):
+        decoder(np.zeros((1, 5, graph_of(decoder).num_pdfs)), hotwords=["cat"])
 
 
 def test_damaged_arrays_are_refused_or_harmless(tmp_path):

@@ -57,6 +57,11 @@ class References:
         """The place of the setting with the fewest errors, and a table if there are several."""
         if len(settings) == 1:
             return 0, []
+        if not found[0].keys() & self.words.keys():
+            raise ValueError(
+                "no utterance has a reference to compare the settings on: the keys are such as "
+                f"{next(iter(found[0]))!r}, and the references' such as {next(iter(self.words))!r}"
+            )
         rows, counts = [], []
         for setting, sentences in zip(settings, map(_only_best, found), strict=True):
             errors = self.total(sentences)

@@ -43,6 +43,8 @@ class DecodeJob:
         references = read_references(self.text, inputs, graphs.encoding, options["allow_commands"])
         if num_settings > 1 and not references.words:
             raise UsageError("several scales or penalties are compared on references: give --text")
+        if self.cer and not references.words:
+            tell("warning", "--cer needs references: give --text")
         lines = read_lines(self.hotwords, graphs.encoding) if self.hotwords else ()
         phrases = [line for _, line in lines]
         corpus, shift = open_corpus(inputs, model=self.source.find_network(inputs), **options), None

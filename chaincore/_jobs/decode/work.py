@@ -14,11 +14,13 @@ from chaincore._decoder import (
     HotWords,
     Hypothesis,
     SearchOptions,
+    describe_probabilities,
     find_sentences,
     graph_of,
 )
 from chaincore._jobs.times import ctm_lines
 from chaincore._lexicon import ColumnFit
+from chaincore._objective import warn
 
 
 class Decoded(NamedTuple):
@@ -43,8 +45,9 @@ class Work:
 
     def __call__(self, utterance: Utterance) -> list[Decoded]:
         outputs = as_float32(utterance.outputs)
-        outputs = self.fit(outputs) if self.fit else outputs
         graph, lengths, results = graph_of(self.decoder), np.array([len(outputs)], np.int32), []
+        warn(describe_probabilities(outputs[None], lengths))
+        outputs = self.fit(outputs) if self.fit else outputs
         for options in self.settings:
             (found,) = find_sentences(
                 graph, options, outputs[None], lengths, self.hot_words, self.n, 1
