@@ -54,10 +54,9 @@ inline constexpr bool kIsLean = kIsCompact<Index> && sizeof(T) == sizeof(float);
 
 // More threads or blocks would leave each thread too few registers.
 template <class T, class Index>
-inline constexpr int32_t kMostSweepThreads =
-    kIsLean<T, Index>                                 ? 640
-    : kIsCompact<Index> || sizeof(T) == sizeof(float) ? 512
-                                                      : 384;
+inline constexpr int32_t kMostSweepThreads = kIsLean<T, Index>            ? 640
+                                             : sizeof(T) == sizeof(float) ? 512
+                                                                          : 384;
 inline constexpr int32_t kMostPosteriorThreads = 256;
 template <class T, class Index>
 inline constexpr int32_t kPosteriorBlocksAtOnce = kIsLean<T, Index> ? 3 : 2;
