@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from chaincore._arrays import Floats
-from chaincore._audio.recordings import SpanReader
+from chaincore._audio.recordings import Audio, SpanReader
 from chaincore._audio.segments import Span, read_segments
 from chaincore._errors import ChainWarning, FormatError
 from chaincore._files import (
@@ -209,6 +209,12 @@ def span_of(data: DataFolder, key: str) -> Span:
     """An utterance's part of its recording, whose location holds from any working directory."""
     span = data._spans[key]
     return span._replace(location=data._anchored(span.location))
+
+
+def averaged_channels(data: DataFolder, key: str) -> Audio | None:
+    """The (samples, channels) and their rate, if the utterance is the average of several."""
+    audio = data._reader.read(data._spans[key]) if data._is_audio else None
+    return audio if audio and audio[0].shape[1] > 1 else None
 
 
 def _read_locations(script: Path, allow_commands: bool) -> dict[str, str]:

@@ -58,12 +58,10 @@ def _read(path: Path, key: str | None, is_recording: bool, encoding: str) -> dic
         return read_transcripts(path, encoding=encoding)
     lines = [line.split() for _, line in read_lines(path, encoding)]
     own = [words[1:] for words in lines if words[0] == key]
-    # A line of talk.txt may well begin with the word "talk", and one of 1984.txt with "1984".
-    is_word = (
-        is_recording
-        and path.suffix.lower() in _PROSE_SUFFIXES
-        and (key.isalpha() or key.isdecimal())
-    )
+    # A line of talk.txt may well begin with the word "talk", one of 1984.txt with "1984", and any
+    # text with its own name as a heading.
+    reads_as_prose = key.isdecimal() or own == [[]] or any(words[0].isalpha() for words in lines)
+    is_word = is_recording and path.suffix.lower() in _PROSE_SUFFIXES and reads_as_prose
     if own and not is_word:
         return (
             {key: " ".join(own[0])} if is_recording else read_transcripts(path, encoding=encoding)

@@ -76,6 +76,8 @@ def _as_lengths(name: str, given: Lengths, batch: int) -> Tensor:
 
 def _pad(ids: Tensor, counts: Tensor, frames: int) -> tuple[Tensor, Tensor]:
     """Cuts concatenated targets into rows, and returns those and their counts."""
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        raise NotImplementedError("torch.jit.trace would fix the targets' width: pad them instead")
     require(counts >= 0, "target_lengths must not be negative")
     require(counts.sum() == len(ids), "target_lengths must add up to the length of 1-D targets")
     # Where the longest cannot be read, one token more than there are frames is as impossible as any

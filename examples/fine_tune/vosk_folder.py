@@ -72,9 +72,8 @@ def check_same_inputs(model: ChainModel, copied: Path, samples: np.ndarray, rate
         )
     if "ivector" not in model.nnet.input_dims:
         return
-    # Vosk has a max_count of its own, and leaves digital silence out.
-    noisy = samples + np.random.default_rng(0).normal(0, 0.003, len(samples))
-    if not np.array_equal(*(m.ivectors(m.features(noisy, rate), max_count=100) for m in models)):
+    # Vosk has a max_count of its own.
+    if not np.array_equal(*(m.ivectors(m.features(samples, rate), max_count=100) for m in models)):
         raise click.ClickException(
             "Vosk would give this model other i-vectors than Kaldi does. If the extractor has"
             " Kaldi's usual options and no online_cmvn_iextractor, name it with --extractor"

@@ -110,3 +110,10 @@ def test_what_is_missing_is_named(align):
     align("tones/data", "--frame-shift=0.01").assert_refused("0.03")
     Path("tones/model/am/tree").unlink()
     align("tones/data").assert_refused("no `tree`")
+
+
+@pytest.mark.parametrize("text", ["take_1\nGo, left stop", "take_1 go\nleft stop"])
+def test_prose_that_begins_with_its_own_name_is_read_whole(align, text):
+    Path("take_1.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
+    Path("take_1.txt").write_text(text)
+    assert [line.split()[4] for line in align("take_1.wav").out.splitlines()] == text.split()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -109,3 +110,21 @@ def test_a_folder_of_audio_gives_one_that_can_be_scored(chaincore):
     assert sum(len(each["words"]) for each in again) >= 10
     # What it has read, it does not replace.
     chaincore("align", *model, "pieces", "--format=data", "-o", "pieces").assert_refused("input")
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_piece_of_a_stereo_file_names_the_channel_that_has_its_speech(chaincore, is_shared):
+    pytest.importorskip("kaldi_native_fbank")
+    data = DataFolder("tones/data")
+    samples, rate = data["utt1"]
+    stereo = np.stack([0 * samples, samples], axis=1)
+    if is_shared:
+        stereo[: len(samples) // 2] = stereo[: len(samples) // 2, ::-1]
+    with wave.open("two.wav", "wb") as file:
+        file.setparams((2, 2, rate, 0, "NONE", ""))
+        file.writeframes((32767 * stereo).astype("<i2").tobytes())
+    Path("two.txt").write_text(data.transcripts["utt1"])
+    model = "tones/model", "--lexicon=tones/lexicon.txt", "--num-threads=1"
+    chaincore("align", *model, "two.wav", "--format=data", "-o", "pieces")
+    assert ("on several channels" in Path("pieces/report.tsv").read_text()) == is_shared
+    assert [line.split()[3] for line in table("segments").values()] == ["1"] * (not is_shared)

@@ -377,3 +377,8 @@ def test_mistakes_are_refused_and_lose_nothing(line, phrase, decode):
     before = files()
     decode(line).assert_refused(phrase)
     assert files() == before
+
+
+def test_no_decoder_is_saved_if_the_words_cannot_be_written(decode):
+    assert "No space" in decode("graphs out.ark --save-decoder saved -o /dev/full").err
+    assert not Path("saved").exists()

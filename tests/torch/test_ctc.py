@@ -254,3 +254,10 @@ def test_a_ctc_models_graphs_give_ctc_with_default_options(sharpness):
     ids, lengths, counts = map(torch.tensor, case[1:4])
     expected = F.ctc_loss(y.double().transpose(0, 1), ids, lengths, counts, reduction="none")
     np.testing.assert_allclose(losses, expected + 1e-5 * (lengths + 1), rtol=1e-6, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_of_concatenated_targets_is_refused():
+    example = torch.zeros(4, 2, 3), *map(torch.tensor, ([1, 2], [4, 4], [1, 1]))
+    with pytest.raises(NotImplementedError, match="pad them"):
+        torch.jit.trace(CTCLoss(), example)

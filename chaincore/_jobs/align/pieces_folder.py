@@ -6,17 +6,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from chaincore._audio import span_of
+import numpy as np
+
+from chaincore._arrays import Floats
+from chaincore._audio import averaged_channels, span_of
 from chaincore._corpus import Failure
 from chaincore._files import Outputs, check_replaceable, read_transcripts, replace_folder
 from chaincore._jobs import count_of, is_data_folder, one_field, tell, text_cell
-from chaincore._jobs.align.job import TimedUtterance
+from chaincore._jobs.align.job import Interval, TimedUtterance
 from chaincore._jobs.align.reports import Report, encoded
 from chaincore.kaldi import DataFolder
 
 _REPORT = "report.tsv"
 _TABLES = ("wav.scp", "segments", "text", "utt2spk", "spk2utt")
 _HEADING = ("utterance", "start", "end", "piece", "left_out", "text")
+_FAINTEST = 0.01  # of a word's energy in its loudest channel, that a piece's channel must have
 
 
 class PiecesFolder(Report):
@@ -42,10 +46,15 @@ class PiecesFolder(Report):
         key, recording = one_field(utterance.key), one_field(utterance.recording)
         span = span_of(self._audio[key], key) if key in self._audio else None
         channel = "" if span is None or span.channel is None else f" {span.channel}"
+        averaged = averaged_channels(self._audio[key], key) if span else None
         # Kaldi needs the keys in the order of their speakers.
         speaker = one_field(self._speakers.get(key, "")) or recording
         prefix = key if key.startswith(speaker) else f"{speaker}-{key}"
         for start, end, text, fault in utterance.stretches:
+            if averaged and not fault:
+                words = [w for w in utterance.words if start < (w.start + w.end) / 2 < end]
+                best = _channel_with(words, *averaged)
+                channel, fault = f" {best}", "on several channels" if best is None else ""
             piece = "" if fault else f"{prefix}-{round(100 * start):07d}-{round(100 * end):07d}"
             times = f"{start:.3f}", f"{end:.3f}"
             self._rows.append([text_cell(key), *times, text_cell(piece), fault, text_cell(text)])
@@ -79,6 +88,14 @@ class PiecesFolder(Report):
         )
         if not self._audio:
             tell("note", f"the audio is not known, so {self._folder} still needs a wav.scp")
+
+
+def _channel_with(words: Iterable[Interval], samples: Floats, rate: int) -> int | None:
+    """The channel in which all the words are best heard, if one has them all."""
+    parts = (samples[round(word.start * rate) : round(word.end * rate)] for word in words)
+    energies = np.array([np.square(part).sum(axis=0) for part in parts]) + 1e-12
+    shares = (energies / energies.max(axis=1, keepdims=True)).min(axis=0)
+    return int(shares.argmax()) if shares.max() >= _FAINTEST else None
 
 
 def _table(entries: Mapping[str, str]) -> bytes:

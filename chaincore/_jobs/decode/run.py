@@ -60,6 +60,7 @@ class DecodeJob:
                 tell("warning", f"{self.hotwords}: {work.hot_words.problem}")
             best, summary = self._decode(work, corpus, report, references) if report else (0, [])
             if self.save_decoder:
+                outputs.streams.close()  # a report that cannot be written leaves the old decoder
                 for name, value in vars(settings[best]).items():
                     setattr(decoder, name, value)
                 decoder.save(self.save_decoder)
