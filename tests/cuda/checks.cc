@@ -218,7 +218,7 @@ void tokens_agree_with_cpu(int index, int32_t blank, bool with_denominator) {
 
   const Device device(index);
   const DeviceDenominator denominator(test.graph, device);
-  RoundTrip trip(test.view(test.outputs.data()), {device});
+  RoundTrip trip(test.view<const float>(test.outputs.data()), {device});
   emulator::Stream stream{.device = index};
   std::vector<std::vector<std::byte>> scratch;
   const StreamExecution execution{device, &stream, [&](size_t bytes) {
