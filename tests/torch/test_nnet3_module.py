@@ -5,6 +5,7 @@ import io
 import pickle
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -227,10 +228,11 @@ def test_bad_construction():
 def test_an_open_length_is_refused_in_export_and_a_static_one_then_works():
     module, (features, ivectors, lengths) = load(models.STORED_MODEL).eval(), ragged()
     features = features.nan_to_num()
+    export = partial(torch.export.export, strict=False)  # the default, in later releases
     open_length = {1: torch.export.Dim("frames")}, None
     with pytest.raises(ValueError, match="only with static shapes"):
-        torch.export.export(module, (features, ivectors), dynamic_shapes=open_length)
+        export(module, (features, ivectors), dynamic_shapes=open_length)
     with pytest.raises(ValueError, match="`lengths` as None or a list"):
-        torch.export.export(module, (features, ivectors, torch.as_tensor(lengths)))
-    exported = torch.export.export(module, (features, ivectors)).module()
+        export(module, (features, ivectors, torch.as_tensor(lengths)))
+    exported = export(module, (features, ivectors)).module()
     assert_close(exported(features, ivectors), module(features, ivectors))

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch._subclasses.fake_tensor import is_fake
 
 from chaincore._checks import as_integer
 from chaincore._files import Name
@@ -190,7 +189,8 @@ class Nnet3Module(torch.nn.Module):
 def _check_sizes_are_known(features: Any, ivectors: Any, lengths: Any) -> None:
     """`torch.export` runs the module on tensors with no values, and perhaps with no sizes."""
     sizes = [size for x in (features, ivectors) if isinstance(x, Tensor) for size in x.shape]
-    if is_fake(lengths) or any(isinstance(size, torch.SymInt) for size in sizes):
+    are_lengths_open = isinstance(lengths, Tensor) and torch.compiler.is_compiling()
+    if are_lengths_open or any(isinstance(size, torch.SymInt) for size in sizes):
         raise ValueError(
             "an Nnet3Module plans which frames of each layer to compute from the utterances' "
             "lengths, so it exports only with static shapes, and with `lengths` as None or a list. "

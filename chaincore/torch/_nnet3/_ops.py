@@ -22,7 +22,7 @@ class TorchOps:
 
     def from_numpy(self, array: NDArray[Any]) -> Tensor:
         """Copies it, as a tensor cannot be read-only or run backwards."""
-        return torch.from_numpy(array.copy()).to(self.device)
+        return torch.as_tensor(array.copy(), device=self.device)
 
     def full(self, shape: tuple[int, ...], value: float) -> Tensor:
         return torch.full(shape, value, dtype=self.dtype, device=self.device)
