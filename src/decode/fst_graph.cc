@@ -59,7 +59,8 @@ class FstGraph::Space {
 FstGraph::FstGraph(Language language, std::span<const int32_t> sounds,
                    const Description& description)
     : SearchGraph(std::move(language), sounds), start_(description.fst.start) {
-  const auto& [fst, pdfs, roles] = description;
+  const auto& fst = description.fst;
+  const auto &pdfs = description.pdfs, &roles = description.roles;
   if (fst.start < 0) fail("the graph is empty");
   check_fst(fst);
   check_range("labels' pdfs", pdfs, std::ssize(pdfs), -1, num_pdfs());

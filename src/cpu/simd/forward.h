@@ -20,8 +20,8 @@ CHAINCORE_INLINE void advance_alpha(const TileGraph<T>& graph, const ForwardFram
 
   feed_junctions(graph.junctions, alpha);
   Values* stray_sums = alpha + graph.first_stray_sum();
-  terms.sum_strays(graph, posteriors,
-                   [next = stray_sums](Values sum) mutable CHAINCORE_STEP { *next++ = sum; });
+  Values* unfilled = stray_sums;
+  terms.sum_strays(graph, posteriors, [&](Values sum) CHAINCORE_STEP { *unfilled++ = sum; });
 
   const TileState<T>* states = graph.states.data();
   LongSum<T, W> total;
