@@ -139,3 +139,11 @@ def test_a_step_never_waits(torch_device, name):
     lists = [[1, 2], [3, 3]], [9, 7], [2, 1]
     arguments = [torch.tensor(values, device=torch_device) for values in lists]
     gpus.assert_never_waits(lambda: criterion(y, *arguments).backward(), torch_device)
+
+
+@pytest.mark.parametrize("width", [700, 40_000])
+def test_padding_far_wider_than_any_target(torch_device, rng, width):
+    """Concatenated targets are given such room, since their lengths are not read on the host."""
+    case = case_of(rng.standard_normal((3, 60, 5)), [rng.integers(1, 5, 20), [1], []], [60, 9, 3])
+    ids = np.pad(case[1], [(0, 0), (0, width)])
+    assert_equals_torch(type(case)(case[0], ids, *case[2:]), torch_device)
