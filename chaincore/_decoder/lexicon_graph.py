@@ -31,7 +31,9 @@ def lexicon_graph(
     # An ARPA file holds text, where words may be integer ids.
     entries = {str(word): word for word in lexicon if word not in NOT_WORDS}
     wanted = list(map(str, listed)) if listed is not None else words_of(model) if model else []
-    chosen = {entries[text]: None for text in wanted if text in entries}
+    renamed = _in_case_of(words_of(model) if model else wanted, entries)
+    entries = renamed or entries
+    chosen = {text: entries[text] for text in wanted if text in entries}
     if model or listed is not None:
         source = model.path if model and listed is None else "the list of words"
         report_dropped(source, [w for w in wanted if w not in entries], len(chosen), entries)
@@ -43,12 +45,12 @@ def lexicon_graph(
     # A lexicon that is no dict is all that a Vosk model's HCLr.fst can say. As in Vosk, the
     # language model chooses among its words, of which there may be half a million.
     takes_all = listed is None and (model is None or isinstance(lexicon, dict))
-    for word in entries.values() if takes_all else chosen:
+    for text, word in (entries if takes_all else chosen).items():
         choices = speller.word_slot(word).choices
         # The stand-ins for unknown words and for pauses would fill every pause.
         is_silence = speller.silence is not None and [way for way, _ in choices] == [(pause,)]
         is_unknown = word == speller.oov or str(word).lower() == UNKNOWN
-        if word not in chosen and (is_silence or is_unknown):
+        if text not in chosen and (is_silence or is_unknown):
             continue
         # As in Kaldi, the likeliest pronunciation is free, so having several is no handicap.
         best = max(share for _, share in choices)
@@ -56,7 +58,7 @@ def lexicon_graph(
             ways.append(labels)
             pronounced.append(len(words))
             costs.append(math.log(best / share))
-        words.append(word)
+        words.append(text if renamed else word)
     if not words:
         raise ValueError("the lexicon has no word to recognise")
 
@@ -73,3 +75,13 @@ def lexicon_graph(
         "pause_repeats": has_loose_boundary and is_boundary,
     }
     return SearchGraph("lexicon", parts, words, model.ngrams if model else None)
+
+
+def _in_case_of(texts: Sequence[str], entries: dict[str, Symbol]) -> dict[str, Symbol]:
+    """{text: word}, if the lexicon has most of these texts only in its own case; else empty."""
+    as_written = sum(text in entries for text in texts)
+    for fold, unfold in (str.lower, str.upper), (str.upper, str.lower):
+        folded = {text: entries[fold(text)] for text in texts if fold(text) in entries}
+        if len(folded) > 2 * as_written:
+            return {unfold(text): word for text, word in entries.items()} | folded
+    return {}

@@ -5,6 +5,7 @@ python examples/fine_tune/train.py MODEL DATA OUT [--lexicon lexicon.txt] [--mix
 
 import random
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,11 +50,24 @@ class Example(NamedTuple):
     text: str
 
 
-def transcribed(folder: Path, allow_commands: bool) -> list[Utterance]:
+def transcribed(folder: Path, graphs: GraphCompiler, allow_commands: bool) -> list[Utterance]:
+    """Those of the folder's utterances whose words the model can say."""
     data = DataFolder(folder, allow_commands=allow_commands)
     if not (keys := [key for key in data if key in data.transcripts]):
         raise click.UsageError(f"no utterance of {folder} is in its file `text`")
-    return [Utterance(data, key) for key in keys]
+    utterances, causes = [], []
+    for key in keys:
+        try:
+            graphs.supervision({key: data.transcripts[key]}, unseen="backoff")
+            utterances.append(Utterance(data, key))
+        except ValueError as error:
+            causes.append(str(error))
+    if causes:
+        summary = f"{len(causes)} of the {len(keys)} utterances of {folder}, such as {causes[0]}"
+        if len(causes) > len(utterances):
+            raise click.ClickException(f"cannot train on {summary}")
+        click.echo(f"Leaving out {summary}", err=True)
+    return utterances
 
 
 def example_of(utterance: Utterance, model: ChainModel, speed: float) -> Example:
@@ -204,14 +218,15 @@ def main(
     if out.exists() or model_folder.resolve() in out.resolve().parents:
         raise click.UsageError(f"{out} must be a new folder, outside {model_folder}")
     random.seed(seed)
-    utterances = transcribed(data, allow_commands)
-    tested = {
-        "new speech": transcribed(held_out, allow_commands) if held_out else hold_out(utterances)
-    }
+    # Any LM of our own will do to spell the words: with one, every spelling has a path.
+    graphs = GraphCompiler.from_kaldi(model_folder, lexicon, oov=oov).reestimate([""], order=2)
+    read = partial(transcribed, graphs=graphs, allow_commands=allow_commands)
+    utterances = read(data)
+    tested = {"new speech": read(held_out) if held_out else hold_out(utterances)}
     if not utterances:
         raise click.UsageError(f"{data} has one utterance, so give --held-out")
     if mix:
-        old = transcribed(mix, allow_commands)
+        old = read(mix)
         tested["old speech"] = hold_out(old)
         utterances += old
     texts = [utterance.text for part in (utterances, *tested.values()) for utterance in part]
@@ -219,7 +234,7 @@ def main(
     model = ChainModel.load(model_folder, extractor=extractor, mfcc_config=mfcc_config)
     # As in Kaldi, the phone LM sees all the text, so that the held-out objective is at most 0.
     # Longer n-grams than bigrams would learn a little text by heart, and leave the model no rivals.
-    graphs = GraphCompiler.from_kaldi(model_folder, lexicon, oov=oov).reestimate(texts, order=2)
+    graphs = graphs.reestimate(texts)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:

@@ -13,6 +13,7 @@ from chaincore.decode import Decoder
 from chaincore.prepare import GraphCompiler
 from tests.decode.languages import (
     ARPA,
+    LEXICON,
     LOGPROB_OF_THE_CAT_SAT,
     all_sentences,
     arpa_text,
@@ -155,9 +156,10 @@ def test_a_header_cannot_claim_memory(decode):
         decode(ARPA.replace("2=4", f"2={10**17}"))
 
 
-def test_a_model_in_another_case_is_refused(decode):
-    with pytest.raises(ValueError, match=r"no word to recognise: its 4 words .* Case matters"):
-        decode(ARPA, lexicon={"THE": "DH AH", "CAT": "K AE T"})
+def test_a_model_in_another_case_than_the_lexicon_gives_its_own_words(decode):
+    assert decode(ARPA, lexicon={word.upper(): way for word, way in LEXICON.items()}) == decode(
+        ARPA
+    )
 
 
 def test_words_in_other_encodings_and_forms(decode):

@@ -105,3 +105,15 @@ def test_the_manuals_loop_teaches_vosk_a_new_speaker(tmp_path, monkeypatch):
     exec(re.sub(r"folder, lexicon, data = .*", paths, code), {})
     (tmp_path / "tuned.mdl").replace(model / "am/final.mdl")
     assert vosk_errors(model, data / "test") <= [15]
+
+
+@pytest.mark.parametrize(("unknown", "message"), [(1, "Leaving out 1 of"), (3, "cannot train")])
+def test_a_few_unknown_words_do_not_stop_it(tmp_path, fine_tune, unknown, message):
+    top = write_files(tmp_path, {"tones": TONES}) / "tones"
+    text = (top / "data/text").read_text().replace("\n", " sideways\n", unknown)
+    write_files(top, {"data/text": text})
+    lexicon = "--lexicon", top / "lexicon.txt"
+    result = fine_tune(top / "model", top / "data", tmp_path / "out", "--epochs=1", *lexicon)
+    assert message in result.output
+    assert "utt1" in result.output
+    assert (tmp_path / "out").exists() == (unknown == 1)
