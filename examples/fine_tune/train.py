@@ -4,6 +4,7 @@ python examples/fine_tune/train.py MODEL DATA OUT [--lexicon lexicon.txt] [--mix
 """
 
 import random
+import statistics
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -82,6 +83,12 @@ def example_of(utterance: Utterance, model: ChainModel, speed: float) -> Example
     return Example(torch.tensor(model.apply_cmvn(features)), ivectors, utterance.text)
 
 
+def suitable_rate(module: Nnet3Module) -> float:
+    """Adam moves each weight by about its rate, which harms small weights and wide layers most."""
+    matrices = (weight.detach() for weight in module.parameters() if weight.ndim == 2)
+    return 0.1 * statistics.median(float(w.std()) / w.shape[1] ** 0.5 for w in matrices)
+
+
 def train(
     module: Nnet3Module,
     graphs: GraphCompiler,
@@ -89,10 +96,10 @@ def train(
     *,
     epochs: int | None,
     batch_size: int,
-    learning_rate: float,
+    learning_rate: float | None,
 ) -> None:
     criterion = ChainLoss(OPTS, graphs.denominator)
-    optimizer = torch.optim.Adam(module.parameters(), learning_rate)
+    optimizer = torch.optim.Adam(module.parameters(), learning_rate or suitable_rate(module))
     # Utterances of like length go together, so that little is padding.
     examples = sorted(examples, key=lambda example: len(example.features))
     batches = [examples[i : i + batch_size] for i in range(0, len(examples), batch_size)]
@@ -188,7 +195,11 @@ def hold_out(utterances: list[Utterance]) -> list[Utterance]:
     help=f"Passes over DATA. By default, as many as make {LEAST_STEPS} steps.",
 )
 @click.option("--batch-size", default=4, type=click.IntRange(1), help="Utterances in a step.")
-@click.option("--learning-rate", default=1e-3, help="Adam's highest. It ends at a tenth.")
+@click.option(
+    "--learning-rate",
+    type=click.FloatRange(0, min_open=True),
+    help="Adam's highest; it ends at a tenth. By default it suits the size of the weights.",
+)
 @click.option(
     "--keep",
     type=click.FloatRange(0, 1),

@@ -5,6 +5,7 @@ import re
 import runpy
 
 import pytest
+import torch
 from click.testing import CliRunner
 
 from tests.kaldi.digits import OLD_SPEAKERS, vosk_errors, write_strings
@@ -117,3 +118,12 @@ def test_a_few_unknown_words_do_not_stop_it(tmp_path, fine_tune, unknown, messag
     assert message in result.output
     assert "utt1" in result.output
     assert (tmp_path / "out").exists() == (unknown == 1)
+
+
+def test_the_default_rate_falls_with_the_size_of_the_weights(monkeypatch):
+    """A published TDNN-F has weights of about 0.015, and a rate of 1e-3 destroys it."""
+    monkeypatch.syspath_prepend(ROOT / "examples/fine_tune")
+    suitable_rate = runpy.run_path(str(ROOT / "examples/fine_tune/train.py"))["suitable_rate"]
+    layer = torch.nn.Linear(400, 96)
+    torch.nn.init.normal_(layer.weight, std=0.015, generator=torch.Generator().manual_seed(0))
+    assert 3e-5 < suitable_rate(layer) < 1e-4
