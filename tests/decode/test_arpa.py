@@ -156,6 +156,11 @@ def test_a_header_cannot_claim_memory(decode):
         decode(ARPA.replace("2=4", f"2={10**17}"))
 
 
+def test_a_model_of_other_words_is_refused(decode):
+    with pytest.raises(ValueError, match="no word to recognise: its 4 words"):
+        decode(ARPA, lexicon={"thee": "DH AH", "kat": "K AE T"})
+
+
 def test_a_model_in_another_case_than_the_lexicon_gives_its_own_words(decode):
     assert decode(ARPA, lexicon={word.upper(): way for word, way in LEXICON.items()}) == decode(
         ARPA
