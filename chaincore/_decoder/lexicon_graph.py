@@ -80,6 +80,8 @@ def lexicon_graph(
 def _in_case_of(texts: Sequence[str], entries: dict[str, Symbol]) -> dict[str, Symbol]:
     """{text: word}, if the lexicon has most of these texts only in its own case; else empty."""
     as_written = sum(text in entries for text in texts)
+    if 2 * as_written >= len(texts):
+        return {}
     for fold, unfold in (str.lower, str.upper), (str.upper, str.lower):
         folded = {text: entries[fold(text)] for text in texts if fold(text) in entries}
         if len(folded) > 2 * as_written:

@@ -22,7 +22,7 @@ from chaincore._jobs.sources import (
     open_corpus,
     open_data,
 )
-from chaincore._jobs.texts import read_texts
+from chaincore._jobs.texts import is_prose_file, read_texts
 from chaincore._jobs.times import ctm_lines, find_frame_shift, one_field
 
 __all__ = [
@@ -38,6 +38,7 @@ __all__ = [
     "is_audio",
     "is_audio_file",
     "is_data_folder",
+    "is_prose_file",
     "one_field",
     "open_chain_model",
     "open_corpus",

@@ -31,6 +31,10 @@ def read_texts(
     return texts
 
 
+def is_prose_file(argument: str) -> bool:
+    return argument.lower().endswith(_PROSE_SUFFIXES) and Path(argument).is_file()
+
+
 def _beside(argument: str) -> Path:
     path = Path(argument.removeprefix("scp:"))
     if not is_audio_file(argument):

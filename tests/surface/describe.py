@@ -74,7 +74,7 @@ def documented_attributes(cls):
 
 
 def _is_private(cls):
-    return cls is object or bool(re.match(r"chaincore.*\._", cls.__module__))
+    return bool(re.match(r"chaincore.*\._", cls.__module__))
 
 
 def _signature(function):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from chaincore._align import Aligner
@@ -15,6 +14,7 @@ from chaincore._jobs import (
     count_of,
     find_frame_shift,
     is_audio,
+    is_prose_file,
     open_corpus,
     open_data,
     read_texts,
@@ -38,7 +38,7 @@ def align_corpus(
     if settings.units and source.lexicon:
         raise UsageError("give either --lexicon or --units, not both")
     audio = {each: open_data(each, options["allow_commands"]) for each in filter(is_audio, inputs)}
-    if audio and (text := next((each for each in inputs if _is_text(each)), None)):
+    if audio and (text := next(filter(is_prose_file, inputs), None)):
         raise UsageError(f"{text} is not audio; give a transcript with --text")
     texts = read_texts(settings.text, inputs, audio, source.encoding)
     destinations.check(texts)
@@ -52,10 +52,6 @@ def align_corpus(
     frame_shift = find_frame_shift(settings.frame_shift, corpus, source.kaldi_model, options)
     job = AlignJob(aligner, fit, texts, settings, frame_shift, destinations.wants_pieces)
     _run(job, corpus, destinations, audio)
-
-
-def _is_text(argument: str) -> bool:
-    return argument.lower().endswith((".txt", ".lab")) and Path(argument).is_file()
 
 
 def _run(
