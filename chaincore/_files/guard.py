@@ -34,8 +34,15 @@ class _Guard:
         self.written: dict[str, Name] = {}  # by real path
 
     def add_inputs(self, rxfilenames: Iterable[Name]) -> None:
-        self._waiting.append(rxfilenames)
-        self.check()
+        """Raises only for these inputs, since any library's thread comes here to open a file."""
+        if not self._at_risk:
+            self._waiting.append(rxfilenames)
+            return
+        for rxfilename in rxfilenames:
+            name = rxfilename if is_command(rxfilename) else split_offset(rxfilename)[0]
+            if name not in self._seen:
+                self._look_up(name)
+                self._seen.add(name)
 
     def add_output(self, path: Name, shown: Name) -> None:
         if os.path.isfile(path):  # noqa: PTH113 (Path raises for a name that is too long)
@@ -47,26 +54,23 @@ class _Guard:
     def check(self) -> None:
         """A clash is raised again on every call, in case other code has caught it."""
         while self._at_risk and self._waiting:
-            for rxfilename in self._waiting.popleft():
-                self._look_up(rxfilename if is_command(rxfilename) else split_offset(rxfilename)[0])
+            self.add_inputs(self._waiting.popleft())
         if self._clash:
             raise OverwriteError(self._clash)
 
     def _look_up(self, name: Name) -> None:
-        if name in self._seen:
-            return
-        self._seen.add(name)
         if is_command(name):
-            self._waiting.append(files_read_by(str(name)))
+            self.add_inputs(files_read_by(str(name)))
             return
         identity = file_id(_STDIN if name == "-" else name)
         self._read.setdefault(identity, "standard input" if name == "-" else name)
         self._compare(identity)
 
     def _compare(self, identity: FileId) -> None:
-        if identity in self._read and identity in self._at_risk and not self._clash:
-            output, source = self._at_risk[identity], self._read[identity]
+        output, source = self._at_risk.get(identity), self._read.get(identity)
+        if output and source:
             self._clash = f"{output} would be written, but is also the input {source}"
+            raise OverwriteError(self._clash)
 
     def forget_output(self, identity: FileId) -> None:
         self._at_risk.pop(identity, None)

@@ -67,8 +67,6 @@ def test_a_worker_killed_inside_an_archive_changes_nothing(cluster, chaincore, s
     run = chaincore(
         "compute-prob", *OPTIONS, *options, cluster.scheduler_address, "output.ark", "den.fst", *egs
     )
-    # Dask can hang if the cluster closes while it is replacing the worker.
-    cluster.wait_for_workers(2, timeout=60)
     assert Path("killed").exists()
     assert_same(run, serial)
 

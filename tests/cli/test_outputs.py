@@ -6,6 +6,7 @@ import signal
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 
 from chaincore import kaldi
 from chaincore._corpus import map_in_processes
-from chaincore._files import OverwriteError, atomic_write, guarded
+from chaincore._files import OverwriteError, atomic_write, check_writable, guarded
 from chaincore._files import draft as _draft
 from tests.outside import ROOT
 
@@ -119,6 +120,19 @@ def test_a_refusal_that_is_caught_still_keeps_the_file(tmp_path):
     with guarded(), pytest.raises(OverwriteError):
         run()
     assert (tmp_path / "read").read_text() == "precious"
+
+
+def test_a_refusal_leaves_other_files_and_threads_alone(tmp_path):
+    """Dask's threads open files all the time, and an error there stops its event loop."""
+    read, other = tmp_path / "read", tmp_path / "other"
+    read.write_text("precious")
+    other.write_text("harmless")
+    with guarded(), ThreadPoolExecutor(1) as thread:
+        check_writable(read)
+        for _ in range(2):
+            with pytest.raises(OverwriteError):
+                read.read_text()
+            assert thread.submit(other.read_text).result() == "harmless"
 
 
 def test_gzipped_csv_has_commas(compute_prob):
