@@ -35,7 +35,7 @@ demo: build
 	$(BIN)/chaincore demo
 
 test: build .venv/.group-test
-	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --max-worker-restart 0
 
 # The C++ library alone, with warnings as errors: as released, then under the sanitizers.
 # Needs GoogleTest.
