@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from chaincore._arrays import Floats
+from chaincore._audio.wav_header import read_wav_header
 from chaincore._errors import ChainWarning, FormatError
 from chaincore._extras import import_extra
 
@@ -16,6 +17,10 @@ from chaincore._extras import import_extra
 _ONLY_THIS_FILE = {"protocol_whitelist": "none"}
 # In these a timestamp is a sample's own number, and a packet does not depend on earlier ones.
 _EXACT_CONTAINERS = ("wav", "w64", "flac", "nistsphere", "aiff", "au")
+_CODEC_OPTIONS = {  # by container and codec
+    ("flac", "flac"): {"err_detect": "crccheck+explode"},
+    ("caf", "alac"): {"flags2": "+skip_manual"},  # or padding that is not there is cut off its end
+}
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _LEAST_STREAM_SIZE = 0x7FFF0000  # SoX, ffmpeg and others write such sizes for "up to the end"
 _ID3V1_SIZE = 128  # bytes of the tag that may end an MP3
@@ -44,8 +49,7 @@ def decode(file: BinaryIO, recording: str) -> Iterator[Block]:
 
 def decode_from(file: BinaryIO, seconds: float, recording: str) -> Generator[Block, None, None]:
     """The audio from a little before this time, or nothing if no seek would be exact."""
-    with _opened(file) as (container, stream):
-        codec = stream.codec_context
+    with _opened(file) as (container, stream, codec):
         if (
             container.format.name in _EXACT_CONTAINERS
             and codec.name.startswith(("pcm_", "flac"))
@@ -55,31 +59,33 @@ def decode_from(file: BinaryIO, seconds: float, recording: str) -> Generator[Blo
                 container.seek(int(seconds * codec.sample_rate), stream=stream)
             except import_extra("av", extra="audio").FFmpegError:
                 return
-            yield from _blocks(container, stream, recording)
+            yield from _blocks(container, stream, codec, recording)
 
 
 def _joined_files(file: BinaryIO, recording: str) -> Iterator[Block]:
     """MP3s may be joined by `cat`. Each begins with a tag, from which it is read as a new file."""
     while True:
-        with _opened(file) as (container, stream):
-            next_file = yield from _blocks(container, stream, recording)
+        with _opened(file) as (container, stream, codec):
+            next_file = yield from _blocks(container, stream, codec, recording)
         if not next_file:
             return
         file.seek(next_file)
         file = io.BytesIO(file.read())
 
 
-def _blocks(container: Any, stream: Any, recording: str) -> Generator[Block, None, int | None]:
+def _blocks(
+    container: Any, stream: Any, codec: Any, recording: str
+) -> Generator[Block, None, int | None]:
     """Returns the byte at which another MP3 begins, if one does."""
     av, kind = import_extra("av", extra="audio"), container.format.name
-    stream.codec_context.options = {"err_detect": "crccheck+explode"} if kind == "flac" else {}
-    stream.codec_context.thread_count = 1
+    codec.options = dict(_CODEC_OPTIONS.get((kind, codec.name), {}))
+    codec.thread_count = 1
     end, seconds, is_damaged = 0, 0.0, False
     for packet in container.demux(stream):
         if kind == "mp3" and packet.size and (tag := _tag_in(bytes(packet))) is not None:
             return int(packet.pos + tag)
         try:
-            frames = packet.decode()
+            frames = codec.decode(packet)
         except av.InvalidDataError:
             is_damaged = True  # which is an error only between two stretches of audio
             continue
@@ -93,7 +99,6 @@ def _blocks(container: Any, stream: Any, recording: str) -> Generator[Block, Non
     if not seconds:
         if is_damaged:
             raise FormatError("it is damaged: none of its audio can be decoded")
-        codec = stream.codec_context
         yield Block(0, np.empty((0, codec.layout.nb_channels), np.float32), codec.sample_rate)
     # Tags of several kinds may follow an MP3's audio.
     if (is_damaged and kind != "mp3") or (kind == "flac" and end < (stream.duration or 0)):
@@ -121,33 +126,41 @@ def _tag_in(packet: bytes) -> int | None:
 
 
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any]]:
-    """The container and its first audio stream."""
+def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any, Any]]:
+    """The container, its first audio stream, and that stream's decoder."""
     av = import_extra("av", extra="audio")
     if file.seek(0, io.SEEK_END) == 0:
         raise FormatError("it is empty")
+    wav = read_wav_header(file)
+    options = _ONLY_THIS_FILE | {"skip_initial_bytes": str(wav.start if wav else 0)}
     file.seek(0)
     try:
-        with av.open(file, "r", options=_ONLY_THIS_FILE, metadata_errors="ignore") as container:
+        with av.open(file, "r", options=options, metadata_errors="ignore") as container:
             streams = container.streams.audio
-            if not (streams and streams[0].codec_context and streams[0].codec_context.sample_rate):
+            codec = streams[0].codec_context if streams else None
+            if not (codec and codec.sample_rate):
                 raise FormatError("it holds no audio that can be decoded")
-            yield container, streams[0]
+            if wav and wav.is_big_endian:
+                codec = _big_endian(codec)
+            yield container, streams[0], codec
     except av.FFmpegError as error:
         raise FormatError(f"it cannot be read as audio: {error.strerror}") from None
 
 
+def _big_endian(codec: Any) -> Any:
+    """FFmpeg reads a big-endian WAV's header, but takes its samples for little-endian."""
+    if not (codec.name.startswith("pcm_") and codec.name.endswith("le")):
+        return codec
+    swapped = import_extra("av", extra="audio").CodecContext.create(f"{codec.name[:-2]}be", "r")
+    swapped.sample_rate, swapped.layout = codec.sample_rate, codec.layout
+    return swapped
+
+
 def _warn_if_wav_is_cut(file: BinaryIO, recording: str) -> None:
     """FFmpeg reads what there is of a WAV, and only its log says that some is missing."""
-    file.seek(0)
-    head = file.read(256)
-    if head.startswith(b"RIFF") and (at := head.find(b"data")) > 0:
-        promised = int.from_bytes(head[at + 4 : at + 8], "little")
-        present = file.seek(0, io.SEEK_END) - at - 8
-        if present < promised < _LEAST_STREAM_SIZE:
-            _warn_cut_short(
-                recording, f"its header promises {promised} bytes of audio, but it has {present}"
-            )
+    if (wav := read_wav_header(file)) and wav.present < wav.promised < _LEAST_STREAM_SIZE:
+        sign = f"its header promises {wav.promised} bytes of audio, but it has {wav.present}"
+        _warn_cut_short(recording, sign)
 
 
 def _warn_cut_short(recording: str, sign: str) -> None:

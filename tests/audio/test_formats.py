@@ -141,6 +141,50 @@ def test_every_type_of_sample_is_scaled_alike(tmp_path, codec):
     np.testing.assert_array_equal(read(path)[0], theirs)
 
 
+ID3_TAG = b"ID3\3\0\0\0\0\1\x48" + b"TIT2\0\0\0\2\0\0\0x".ljust(200, b"\0")
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype", "endian", "tag"),
+    [
+        *(("a.wav", kind, "BIG", b"") for kind in ("PCM_U8", "PCM_16", "PCM_24", "FLOAT")),
+        ("a.wav", "PCM_16", "LITTLE", ID3_TAG),
+        ("a.wav", "PCM_32", "BIG", ID3_TAG),
+        ("a.flac", "PCM_16", "FILE", ID3_TAG),
+        ("a.nist", "PCM_16", "BIG", b""),
+        ("a.caf", "ALAC_16", "FILE", b""),
+    ],
+    ids=lambda value: len(value) if isinstance(value, bytes) else None,
+)
+def test_the_samples_are_libsndfiles(tmp_path, name, subtype, endian, tag):
+    soundfile, path = pytest.importorskip("soundfile"), tmp_path / name
+    soundfile.write(path, np.column_stack([sound(2)[::-1], sound(2)]), RATE, subtype, endian)
+    theirs, _ = soundfile.read(path, dtype="float32")
+    path.write_bytes(tag + path.read_bytes())
+    np.testing.assert_array_equal(read(path)[0], theirs.mean(axis=1))
+    files = {"wav.scp": f"a {path}", "segments": "part a 1.25 1.5 1"}
+    part, _ = kaldi.DataFolder(write_files(tmp_path, files))["part"]
+    np.testing.assert_array_equal(part, theirs[20000:24000, 1])
+
+
+@pytest.mark.parametrize("endian", ["LITTLE", "BIG"])
+def test_a_tagged_wav_that_is_cut_says_so(tmp_path, endian):
+    path = tmp_path / "a.wav"
+    pytest.importorskip("soundfile").write(path, sound(1), RATE, endian=endian)
+    path.write_bytes(ID3_TAG + path.read_bytes()[:-100])
+    with pytest.warns(ChainWarning, match="promises 32000 bytes of audio, but it has 31900"):
+        np.testing.assert_array_equal(read(path)[0] * 32768, sound(1)[:-50])
+
+
+@pytest.mark.parametrize("options", ["-metadata title=dataset_one", "-write_bext 1"])
+def test_only_a_wavs_own_length_counts(tmp_path, options):
+    path = encode(tmp_path / "a.wav", sound(1), options)
+    assert len(read(path)[0]) == RATE  # with no warning
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.warns(ChainWarning, match="promises 32000 bytes"):
+        read(path)
+
+
 def test_reading_leaves_no_threads_for_a_forked_process_to_wait_on(tmp_path):
     path, threads = encode(tmp_path / "a.wav", sound(1), ""), Path("/proc/self/task")
     gc.disable()  # which would end them here, as it would try to in the child
