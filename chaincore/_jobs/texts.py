@@ -20,8 +20,14 @@ def read_texts(
     """{key: text}, from --text or else from beside the audio. `audio` has the inputs that are."""
     if text is None and not audio:
         raise UsageError("give the transcripts with --text")
+    paths = {inputs[0]: text} if text else {argument: _beside(argument) for argument in audio}
+    if len(paths) > 1:  # an audio file with no words then fails alone, as in a data folder
+        written = {a: path for a, path in paths.items() if _has_text(a, path, encoding)}
+        paths = written or paths
     texts: dict[str, str] = {}
-    for path, argument in [(text, inputs[0])] if text else [(_beside(a), a) for a in audio]:
+    for argument, path in paths.items():
+        if text is None and is_audio_file(argument) and not path.is_file():
+            raise UsageError(f"give the words of {argument} with --text, or in {path}")
         is_alone = text is None or len(inputs) == 1
         key = _only_key(argument, audio) if is_alone and _may_be_prose(path, argument) else None
         more = _read(path, key, is_audio_file(argument), encoding)
@@ -39,9 +45,12 @@ def _beside(argument: str) -> Path:
     path = Path(argument.removeprefix("scp:"))
     if not is_audio_file(argument):
         return (path if path.is_dir() else path.parent) / "text"
-    if found := next(filter(Path.is_file, map(path.with_suffix, _PROSE_SUFFIXES)), None):
-        return found
-    raise UsageError(f"give the words of {argument} with --text, or in {path.with_suffix('.txt')}")
+    found = filter(Path.is_file, map(path.with_suffix, _PROSE_SUFFIXES))
+    return next(found, path.with_suffix(_PROSE_SUFFIXES[0]))
+
+
+def _has_text(argument: str, path: Path, encoding: str) -> bool:
+    return not is_audio_file(argument) or (path.is_file() and any(read_lines(path, encoding)))
 
 
 def _may_be_prose(path: Path, argument: str) -> bool:

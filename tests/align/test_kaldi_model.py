@@ -48,6 +48,22 @@ def test_an_audio_file_and_its_prose(align):
         assert [w[edge] for w in words] == pytest.approx([w[edge] for w in plain], abs=0.031)
 
 
+def test_of_several_audio_files_one_with_no_words_fails_alone(align):
+    for name in "said", "empty", "bare":
+        Path(f"{name}.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
+    Path("said.lab").write_text("go left")
+    Path("empty.txt").write_text(" \n")
+    run = align("empty.wav", "said.wav", "bare.wav")
+    assert run.status == 0
+    assert [line.split()[::4] for line in run.out.splitlines()] == [
+        ["said", "go"],
+        ["said", "left"],
+    ]
+    assert "(empty, bare): there is no transcript" in run.err
+    align("empty.wav", "bare.wav").assert_refused("empty.txt holds no word")
+    align("bare.wav", "empty.wav").assert_refused("--text", "bare.txt")
+
+
 def test_a_model_with_no_tree_aligns_prose(chaincore, tmp_path):
     Path("go.txt").write_text("Go, 2nd STOP.")
     files = "tones/wav/utt1.wav", "--text=go.txt", "--num-threads=1"
