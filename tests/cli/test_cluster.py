@@ -1,10 +1,15 @@
 import logging
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
 
-from chaincore import kaldi
+from chaincore import ChainWarning, kaldi
+from chaincore._corpus import map_in_processes
+from chaincore._corpus.worker_calls import call_in_worker
 from tests.kaldi.samples import DEMO
 
 OPTIONS = "--xent-outputs=scp:xent.scp", "--l2-regularize=1e-4", "--per-sequence=rows.tsv"
@@ -83,3 +88,29 @@ def test_what_cannot_be_shared_out_is_refused(compute_prob, serial):
     egs = "ark:cegs.*.ark"
     compute_prob("--jobs=2", "--write-derivs=ark:d", egs=egs).assert_refused("--jobs")
     compute_prob("--jobs=2", model="ark:cat output.ark |", egs=egs).assert_refused("plain file")
+
+
+@pytest.mark.filterwarnings("default")
+def test_threads_of_one_worker_each_keep_their_warnings():
+    first_began, second_began, first_ended = (threading.Event() for _ in range(3))
+
+    def first():
+        first_began.set()
+        second_began.wait(60)
+        warnings.warn("first", ChainWarning, stacklevel=2)
+
+    def second():
+        second_began.set()
+        first_ended.wait(60)
+        warnings.warn("second", ChainWarning, stacklevel=2)
+
+    def overlap(_):
+        with ThreadPoolExecutor(2) as threads:
+            calls = [threads.submit(call_in_worker, first)]
+            first_began.wait(60)
+            calls.append(threads.submit(call_in_worker, second))
+            calls[0].result()
+            first_ended.set()
+        return [[str(message) for message in call.result().messages] for call in calls]
+
+    assert list(map_in_processes(overlap, range(2), 2)) == [[["first"], ["second"]]] * 2

@@ -73,15 +73,14 @@ class Writers:
 
 
 def score(job: Job, parts: list[Any], writers: Writers) -> Tally:
+    # The scorer's warnings give places in a batch; the tally has the keys.
+    warnings.filterwarnings("ignore", category=ChainWarning, module=__name__)
     tally = job.new_tally()
     with closing(job.reader.items(parts, tally)) as items:
         language_for = job.denominators.language_for
         labelled = (replace(item, language=language_for(item.key, item.name)) for item in items)
         for batch in gather(labelled, job.batch_size):
-            # The library's warnings give places in a batch; the tally has the keys.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ChainWarning)
-                _score_batch(job, batch, tally, writers)
+            _score_batch(job, batch, tally, writers)
     return tally
 
 
