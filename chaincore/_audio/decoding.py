@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from chaincore._arrays import Floats
+from chaincore._audio.misreadings import refuse_if_joined, refuse_if_misdecoded
 from chaincore._audio.wav_header import read_wav_header
 from chaincore._errors import ChainWarning, FormatError
 from chaincore._extras import import_extra
@@ -59,14 +60,14 @@ def decode_from(file: BinaryIO, seconds: float, recording: str) -> Generator[Blo
                 container.seek(int(seconds * codec.sample_rate), stream=stream)
             except import_extra("av", extra="audio").FFmpegError:
                 return
-            yield from _blocks(container, stream, codec, recording)
+            yield from _blocks(file, container, stream, codec, recording)
 
 
 def _joined_files(file: BinaryIO, recording: str) -> Iterator[Block]:
     """MP3s may be joined by `cat`. Each begins with a tag, from which it is read as a new file."""
     while True:
         with _opened(file) as (container, stream, codec):
-            next_file = yield from _blocks(container, stream, codec, recording)
+            next_file = yield from _blocks(file, container, stream, codec, recording)
         if not next_file:
             return
         file.seek(next_file)
@@ -74,16 +75,17 @@ def _joined_files(file: BinaryIO, recording: str) -> Iterator[Block]:
 
 
 def _blocks(
-    container: Any, stream: Any, codec: Any, recording: str
+    file: BinaryIO, container: Any, stream: Any, codec: Any, recording: str
 ) -> Generator[Block, None, int | None]:
     """Returns the byte at which another MP3 begins, if one does."""
     av, kind = import_extra("av", extra="audio"), container.format.name
     codec.options = dict(_CODEC_OPTIONS.get((kind, codec.name), {}))
     codec.thread_count = 1
-    end, seconds, is_damaged = 0, 0.0, False
+    end, audio_end, seconds, is_damaged = 0, 0, 0.0, False  # a sample, and a byte
     for packet in container.demux(stream):
         if kind == "mp3" and packet.size and (tag := _tag_in(bytes(packet))) is not None:
             return int(packet.pos + tag)
+        audio_end = max(audio_end, (packet.pos or 0) + packet.size)
         try:
             frames = codec.decode(packet)
         except av.InvalidDataError:
@@ -96,6 +98,8 @@ def _blocks(
             yield Block(start, _samples_of(frame, av.audio.plane.AudioPlane), frame.sample_rate)
             end, is_damaged = start + frame.samples, False
             seconds += frame.samples / frame.sample_rate
+    if audio_end:
+        refuse_if_joined(file, kind, audio_end)
     if not seconds:
         if is_damaged:
             raise FormatError("it is damaged: none of its audio can be decoded")
@@ -140,10 +144,11 @@ def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any, Any]]:
             codec = streams[0].codec_context if streams else None
             if not (codec and codec.sample_rate):
                 raise FormatError("it holds no audio that can be decoded")
+            refuse_if_misdecoded(codec)
             if wav and wav.is_big_endian:
                 codec = _big_endian(codec)
             yield container, streams[0], codec
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:  # a damaged size can ask for a seek before the start
         raise FormatError(f"it cannot be read as audio: {error.strerror}") from None
 
 

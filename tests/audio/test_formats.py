@@ -104,6 +104,25 @@ def test_joined_files_of_two_rates_are_refused(tmp_path):
         read(tmp_path / "a.mp3")
 
 
+@pytest.mark.parametrize("suffix", ["wav", "w64", "aiff", "m4a"])
+def test_joined_files_whose_headers_end_the_audio_are_refused(tmp_path, suffix):
+    first, path = (encode(tmp_path / f"{n}.{suffix}", sound(n), "") for n in (1, 2))
+    assert len(read(path)[0]) // RATE == 2
+    path.write_bytes(first.read_bytes() + path.read_bytes())
+    files = {"wav.scp": f"a {path}", "segments": "all a 0 -1\nrest a 0.5 -1\nlate a 2 2.5"}
+    data = kaldi.DataFolder(write_files(tmp_path, files))
+    for key in data:
+        with pytest.raises(FormatError, match="joined with `cat`"):
+            data[key]
+
+
+@pytest.mark.parametrize(("name", "subtype"), [("a.wav", "G721_32"), ("a.au", "G723_40")])
+def test_what_ffmpeg_would_decode_as_noise_is_refused(tmp_path, name, subtype):
+    pytest.importorskip("soundfile").write(tmp_path / name, sound(1), 8000, subtype)
+    with pytest.raises(FormatError, match="use sndfile-convert"):
+        read(tmp_path / name)
+
+
 def test_a_damaged_flac_is_not_read_in_silence(tmp_path):
     path = encode(tmp_path / "a.flac", sound(5), "")
     content = path.read_bytes()
