@@ -4,6 +4,7 @@ from chaincore._align.aligner import Aligner, align_transcripts
 from chaincore._align.pieces import NOT_SPELLED, NOT_WRITTEN, SaidWord, Stretch, cut_pieces
 from chaincore._align.results import Segment, WordAlignment
 from chaincore._align.times import word_times
+from chaincore._align.wildcard import usual_lead
 
 __all__ = [
     "NOT_SPELLED",
@@ -15,5 +16,6 @@ __all__ = [
     "WordAlignment",
     "align_transcripts",
     "cut_pieces",
+    "usual_lead",
     "word_times",
 ]

@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from chaincore import _core
-from chaincore._arrays import as_float32
+from chaincore._align import usual_lead
+from chaincore._arrays import Floats, as_float32
 from chaincore._decoder.search_graph import SearchGraph, sequence_parts
 from chaincore._decoder.vocabulary import name_some
 from chaincore._lexicon import Symbol, as_symbols, is_unspaced, other_cases
@@ -16,6 +17,8 @@ Phrase: TypeAlias = Symbol | Sequence[Symbol]
 _LONGEST_PAID = 12  # characters; a longer word would earn enough to be heard where it is not
 _MOST_PAID_A_TOKEN = 3  # likewise: a whole word may be one piece, which one frame can say
 _ADVANCED_SHARE_OF_BEAM = 0.5
+_FULL_LEAD = 16  # of the best output over the median, as a CTC model has it
+_SHARES = 8  # there are few, since each needs an automaton of its own
 _Key: TypeAlias = int | str  # a word of the graph, or a text that its tokens spell
 
 
@@ -46,15 +49,25 @@ class HotWords:
         }
         self._compiled: dict[tuple[float, float], _core.HotWords] = {}
 
-    def compiled(self, acoustic_scale: float, beam: float) -> _core.HotWords:
-        """Each character earns 1 against the language model, and 1 against the outputs."""
-        if (acoustic_scale, beam) not in self._compiled:
+    def pay(self, outputs: Floats, acoustic_scale: float) -> float:
+        """What a character earns: 1 against the language model, and 1 against the outputs.
+
+        A chain model's (frames, pdfs) outputs may be so flat that this would pay for a word
+        anywhere, so it gets a share.
+        """
+        shares = _SHARES
+        if self._graph.blank is None and len(self._lengths) and len(outputs):
+            shares = round(min(max(_SHARES * usual_lead(outputs) / _FULL_LEAD, 1), _SHARES))
+        return (1 + acoustic_scale) * shares / _SHARES
+
+    def compiled(self, pay: float, beam: float) -> _core.HotWords:
+        if (pay, beam) not in self._compiled:
             weights = {
-                "bonuses": as_float32(self._lengths.astype(float) * (1 + acoustic_scale)),
+                "bonuses": as_float32(self._lengths.astype(float) * pay),
                 "most_advance": beam * _ADVANCED_SHARE_OF_BEAM,
             }
-            self._compiled[acoustic_scale, beam] = _core.HotWords(self._parts | weights)
-        return self._compiled[acoustic_scale, beam]
+            self._compiled[pay, beam] = _core.HotWords(self._parts | weights)
+        return self._compiled[pay, beam]
 
     def _describe_dropped(self, dropped: list[Phrase], num_kept: int) -> str:
         if not dropped:

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from chaincore import _core
 from chaincore._arrays import INT32_MAX, Floats, Ints
@@ -100,16 +102,23 @@ def find_sentences(
         options.word_penalty,
         n,
     )
-    hot = hot_words.compiled(options.acoustic_scale, options.beam)
+    scale, found = options.acoustic_scale, dict[int, Any]()
+    pays = [hot_words.pay(y[:length], scale) for y, length in zip(outputs, lengths, strict=True)]
     with cpu_execution(num_threads, None) as execution:
-        found = graph.compiled.search(outputs, lengths, settings, hot, execution)
-    return [_distinct(_hypothesis(graph, *each) for each in sentences) for sentences in found]
+        for pay in set(pays):
+            rows = np.flatnonzero(np.equal(pays, pay))
+            own = outputs if len(rows) == len(outputs) else outputs[rows]
+            hot = hot_words.compiled(pay, options.beam)
+            lists = graph.compiled.search(own, lengths[rows], settings, hot, execution)
+            found.update(zip(rows.tolist(), lists, strict=True))
+    return [_distinct(_hypothesis(graph, *each) for each in found[b]) for b in sorted(found)]
 
 
 def describe_probabilities(outputs: Floats, lengths: Ints) -> str:
     """A softmax's outputs would be searched like any others, and give worse words."""
     first = outputs[lengths > 0, :1]
-    if first.size and (first > 0).all() and (abs(first.sum(axis=2) - 1) < 1e-3).all():
+    is_positive = (first >= 0).all() and np.count_nonzero(first) > len(first)  # float16 has zeros
+    if is_positive and (abs(first.sum(axis=2) - 1) < 1e-3).all():
         return "the outputs look like probabilities, where their logarithms are expected"
     return ""
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 
 import numpy as np
 
@@ -92,6 +93,12 @@ def logprob_with_unknown_words(ngrams, words, num_missing=0):
     said = [str(word) if (str(word),) in ngrams else "<unk>" for word in words]
     penalty = math.log(10) * (ngrams["<unk>",][0] - most)
     return sentence_logprob(ngrams, said) - penalty * said.count("<unk>")
+
+
+def share_of_hot_bonus(outputs):
+    """The manual's rule for a chain model's (frames, pdfs) outputs."""
+    lead = statistics.fmean(max(row) - statistics.median(row) for row in outputs.tolist())
+    return min(max(round(lead / 2), 1), 8) / 8
 
 
 def hot_bonus(phrases, words, acoustic_scale):

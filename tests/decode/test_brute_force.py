@@ -17,6 +17,7 @@ from tests.decode.languages import (
     logprob_with_unknown_words,
     pdf_sequences,
     random_ngrams,
+    share_of_hot_bonus,
     ways_of_saying,
 )
 
@@ -80,7 +81,9 @@ def check(decoder, rng, alignments, priors, phrases, *, is_ctc):
     fixed += 0 if is_ctc else frames * math.log(0.5)
     outputs = rng.normal(0, 5, (6, frames, num_pdfs(decoder))).astype(np.float32)
     best_paths = np.maximum.reduceat(outputs[:, range(frames), paths].sum(2), firsts, axis=1)
-    totals = 0.8 * best_paths + fixed + [hot_bonus(phrases, each, 0.8) for each in sentences]
+    shares = [1 if is_ctc else share_of_hot_bonus(each) for each in outputs]
+    bonuses = np.outer(shares, [hot_bonus(phrases, each, 0.8) for each in sentences])
+    totals = 0.8 * best_paths + fixed + bonuses
     lists = decoder.nbest(outputs, n=8, hotwords=phrases)
     for scores, best, found in zip(totals, decoder(outputs, hotwords=phrases), lists, strict=True):
         expected = sorted(scores, reverse=True)[:8]

@@ -159,6 +159,12 @@ def test_a_hot_word_of_one_piece_is_not_heard_in_every_pause(lexicon):
     assert decoder(outputs, hotwords=["anything"])[0].words == ["anything"]
 
 
+def test_a_hot_words_bonus_does_not_depend_on_the_rest_of_the_batch():
+    decoder, batch = Decoder(GRAPHS), np.stack([THE_CAT, THE_CAT / 4, THE_CAT])
+    alone = [decoder(each[None], hotwords=["cat"])[0] for each in batch]
+    assert decoder(batch, hotwords=["cat"]) == alone
+
+
 def test_hot_words_that_nothing_parts_from_their_neighbours_are_named():
     graphs = GraphCompiler.for_tokens(["_", *"|我爱北京"])
     with pytest.warns(cc.ChainWarning, match="no language model to part the words.*'北京'"):

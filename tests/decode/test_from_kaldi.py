@@ -43,11 +43,12 @@ def test_hot_words_and_the_best_few(tmp_path):
     decoder = Decoder.from_kaldi(MODEL, *write_files(tmp_path), beam=100, word_penalty=0.5)
     expected = [(["yes", "no"], -4.25), (["yes", "yes", "no"], -5.0), (["yes"], -11.75)]
     assert decoder.nbest(YES_NO, n=3) == [expected]
-    assert decoder(YES_NO, hotwords=["yes yes no"]) == [(["yes", "yes", "no"], -5 + 2 * 8)]
+    # The best output leads the median by 4.5, so each of 8 characters earns a quarter of 2.
+    assert decoder(YES_NO, hotwords=["yes yes no"]) == [(["yes", "yes", "no"], -5 + 8 / 2)]
 
 
 def test_a_bonus_on_a_cycle_that_takes_no_frame_comes_to_an_end(tmp_path):
-    decoder = Decoder.from_kaldi(MODEL, *write_files(tmp_path, hclg=HCLG + "\n0 0 0 1 1"))
+    decoder = Decoder.from_kaldi(MODEL, *write_files(tmp_path, hclg=HCLG + "\n0 0 0 1 0.5"))
     assert decoder.nbest(YES_NO, n=2, hotwords=["no"])[0][0].words.count("no") > 1000
 
 
@@ -108,6 +109,21 @@ def test_the_words_of_decode_faster_mapped(beam, scale, digits):
     theirs = {key: [names[n] for n in labels] for key, *labels in rows}
     decoder = Decoder.from_kaldi(*files, beam=beam, acoustic_scale=scale)
     assert {key: decoder(output[None])[0].words for key, output in outputs.items()} == theirs
+
+
+def test_hot_words_help_a_flat_model_and_are_not_heard_everywhere(digits):
+    files, outputs, _ = digits
+    decoder, distance = Decoder.from_kaldi(*files), pytest.importorskip("kaldialign").edit_distance
+    texts = kaldi.DataFolder(shared_path("data/kaldi_digits/data/test")).transcripts
+    said = {key: text.split() for key, text in texts.items()}
+
+    def errors(hot):
+        found = {key: decoder(outputs[key][None], hotwords=hot(key))[0].words for key in said}
+        return sum(distance(said[key], found[key])["total"] for key in said)
+
+    plain = errors(lambda key: None)
+    assert errors(lambda key: said[key][:2]) < plain
+    assert errors(lambda key: ["three"]) < 1.5 * plain  # the full bonus makes five times as many
 
 
 def test_the_times_of_lattice_align_words(digits):
