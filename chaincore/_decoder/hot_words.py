@@ -18,7 +18,6 @@ _LONGEST_PAID = 12  # characters; a longer word would earn enough to be heard wh
 _MOST_PAID_A_TOKEN = 3  # likewise: a whole word may be one piece, which one frame can say
 _ADVANCED_SHARE_OF_BEAM = 0.5
 _FULL_LEAD = 16  # of the best output over the median, as a CTC model has it
-_SHARES = 8  # there are few, since each needs an automaton of its own
 _Key: TypeAlias = int | str  # a word of the graph, or a text that its tokens spell
 
 
@@ -55,10 +54,10 @@ class HotWords:
         A chain model's (frames, pdfs) outputs may be so flat that this would pay for a word
         anywhere, so it gets a share.
         """
-        shares = _SHARES
+        lead = _FULL_LEAD
         if self._graph.blank is None and len(self._lengths) and len(outputs):
-            shares = round(min(max(_SHARES * usual_lead(outputs) / _FULL_LEAD, 1), _SHARES))
-        return (1 + acoustic_scale) * shares / _SHARES
+            lead = round(min(max(usual_lead(outputs), 1), _FULL_LEAD))  # so that few are compiled
+        return (1 + acoustic_scale) * lead / _FULL_LEAD
 
     def compiled(self, pay: float, beam: float) -> _core.HotWords:
         if (pay, beam) not in self._compiled:
@@ -108,6 +107,9 @@ class HotWords:
                 return [whole]
             numbers = list(map(self._number_of, words))
             return None if None in numbers else [n for n in numbers if n is not None]
+        if graph.is_open:
+            parts_of = graph.spelling.spelled_parts
+            words = [p for w in words for p in (parts_of(w) if self._number_of(w) is None else [w])]
         for word in words:
             text = graph.spelling.text_of(word)
             if text is None or not (graph.is_open or self._number_of(word) is not None):

@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from chaincore._lexicon import Piece, Role, Symbol, TokenSet, other_cases
+from chaincore._lexicon import Piece, Role, Symbol, TokenSet, is_punctuation, other_cases
+
+_APOSTROPHES = "'\u2019"
 
 
 @dataclass
@@ -54,6 +56,14 @@ class Spelling:
             if self.tokens.parts_words or len(pieces) == 1 or self._are_letters(labels):
                 return b"".join(piece.text for piece in pieces).decode(errors="replace")
         return None
+
+    def spelled_parts(self, word: str) -> list[str]:
+        """What lies between the punctuation that no token has, as in "Jean-Luc" or "end."."""
+        if word.isalpha() or self.ids or word[0] + word[-1] in ("<>", "[]"):
+            return [word]
+        has = self.tokens.has_character
+        lacking = (c for c in word if is_punctuation(c) and not (has(c) or c in _APOSTROPHES))
+        return word.translate(dict.fromkeys(map(ord, lacking), " ")).split() or [word]
 
     def is_token(self, text: str) -> bool:
         return text in self._whole

@@ -15,6 +15,7 @@ UNKNOWN = "<unk>"
 NOT_WORDS = frozenset(("<s>", "</s>", "<eps>"))
 ABSENT = -1  # from the language model
 _NEVER_SEEN = 90 * math.log(10)  # toolkits write a probability of 0 as -99
+_RARE_PERCENTILE = 99  # not the very rarest, lest one odd entry rule out all unknown words
 _SHARE_OF_MISSING_WORDS = 0.01
 _MOST_NAMED = 10
 
@@ -27,7 +28,7 @@ def language_parts(words: Sequence[Symbol | None], model: NgramModel | None) -> 
     """None stands for any word that is spelled freely.
 
     A word that the model lacks counts as its <unk>. That may be a whole class, or missing, so such
-    a word is made no likelier than the rarest that the model has.
+    a word is made no likelier than the model's rare words.
     """
     num_listed = len(words) - words.count(None)
     if model is None:
@@ -46,7 +47,8 @@ def language_parts(words: Sequence[Symbol | None], model: NgramModel | None) -> 
     unknown = numbers.get(UNKNOWN, numbers.get(UNKNOWN.upper(), ABSENT))
     if unknown != ABSENT and costs[unknown] > _NEVER_SEEN:
         unknown = ABSENT
-    least = float(costs[1:].max(initial=0, where=costs[1:] < _NEVER_SEEN))
+    seen = costs[1:][costs[1:] < _NEVER_SEEN]
+    least = float(np.percentile(seen, _RARE_PERCENTILE, method="higher")) if len(seen) else 0
     if missing := num_listed - np.count_nonzero(~is_missing):
         least = max(least, math.log(missing / _SHARE_OF_MISSING_WORDS))
     penalty = least if unknown == ABSENT else least - costs[unknown]

@@ -2,7 +2,7 @@
 
 from chaincore._lexicon.characters import is_unspaced
 from chaincore._lexicon.columns import ColumnFit
-from chaincore._lexicon.folding import other_cases
+from chaincore._lexicon.folding import is_punctuation, other_cases
 from chaincore._lexicon.lexicon import Lexicon, LexiconLike, as_lexicon
 from chaincore._lexicon.lexicon_file import read_lexicon
 from chaincore._lexicon.pronunciation import Pronunciation, probability_of
@@ -60,6 +60,7 @@ __all__ = [
     "as_lexicon",
     "as_symbol",
     "as_symbols",
+    "is_punctuation",
     "is_silent",
     "is_unspaced",
     "map_utterances",

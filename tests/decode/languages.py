@@ -98,7 +98,7 @@ def logprob_with_unknown_words(ngrams, words, num_missing=0):
 def share_of_hot_bonus(outputs):
     """The manual's rule for a chain model's (frames, pdfs) outputs."""
     lead = statistics.fmean(max(row) - statistics.median(row) for row in outputs.tolist())
-    return min(max(round(lead / 2), 1), 8) / 8
+    return min(max(round(lead), 1), 16) / 16
 
 
 def hot_bonus(phrases, words, acoustic_scale):

@@ -96,6 +96,13 @@ def test_a_file_of_hot_words(close_calls):
     assert "hot: the decoder cannot say 1 of the 2 hot words or phrases: 'dog'" in run.err
 
 
+def test_kaldis_table_is_a_list_of_words(close_calls):
+    Path("words.txt").write_text("<eps> 0\n!SIL 1\n<unk> 2\nthe 3\nsat 4\nat 5\n#0 6\n")
+    run = close_calls("--words words.txt")
+    assert run.out == "u1 the sat\nu2 at\n"
+    assert "dropped" not in run.err
+
+
 def test_the_best_few_and_the_character_error_rate(close_calls):
     run = close_calls("--nbest 2 --cer")
     assert run.out == "u1-1 the cat\nu1-2 the sat\nu2-1 cat\nu2-2 at\n"

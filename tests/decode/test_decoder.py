@@ -3,6 +3,7 @@
 import math
 import threading
 import warnings
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -133,6 +134,31 @@ def test_a_model_parts_the_words_of_a_script_with_no_spaces(marks, tmp_path):
     assert words_of(decoder, graphs, "天 我 天") == ["天", "我", "天"]
 
 
+def test_punctuation_that_was_not_said_is_not_written(tmp_path):
+    graphs = GraphCompiler.for_tokens(list("_|THECAS'"), word_boundary="|")
+    known = ("<s>", "</s>", "CAT.", "(THE)", "CAT\u2019S", "S-A-T")
+    (tmp_path / "lm.arpa").write_text(arpa_text({(word,): (-1, 0) for word in known}), "utf-8")
+    said = words_of(Decoder(graphs, tmp_path / "lm.arpa"), graphs, "T H E | C A T | C A T ' S")
+    assert said == ["THE", "CAT", "CAT\u2019S"]
+
+
+def test_a_hyphenated_hot_word_is_a_phrase():
+    graphs = GraphCompiler.for_tokens(list("_|THECAS"), word_boundary="|")
+    outputs = np.maximum(saying(graphs, "T H E | C A T"), saying(graphs, "T H E | S A T") - 2)
+    assert Decoder(graphs)(outputs[None], hotwords=["the-sat"])[0].words == ["THE", "SAT"]
+
+
+def test_one_very_rare_word_does_not_rule_out_unknown_ones(tmp_path):
+    graphs = GraphCompiler.for_tokens(list("_|THECAS"), word_boundary="|")
+    unigrams = {(word,): (-2, 0) for word in ("<s>", "</s>", *map("".join, permutations("THECA")))}
+    scores = []
+    for rarest in (-2, -40):
+        (tmp_path / "lm.arpa").write_text(arpa_text(unigrams | {("AA",): (rarest, 0)}))
+        scores += Decoder(graphs, tmp_path / "lm.arpa")(saying(graphs, "S A T")[None])
+    assert scores[0] == scores[1]
+    assert scores[0].words == ["SAT"]
+
+
 def test_a_list_of_words_leaves_no_others():
     with pytest.warns(cc.ChainWarning, match="dropped 1 of its 3 words.* lexicon: 'dog'"):
         decoder = Decoder(GRAPHS, words=["the", "sat", "dog"], beam=100)
@@ -171,9 +197,12 @@ def test_hot_words_that_nothing_parts_from_their_neighbours_are_named():
         Decoder(graphs)(saying(graphs, "我 爱 北 京")[None], hotwords=["北京"])
 
 
-def test_probabilities_are_not_taken_for_their_logarithms_in_silence():
+@pytest.mark.parametrize("smallest", [0, 1e-9])  # float16 rounds the least to 0
+def test_probabilities_are_not_taken_for_their_logarithms_in_silence(smallest):
+    probabilities = np.full_like(THE_CAT, smallest)
+    probabilities[:, :2] = 0.5
     with pytest.warns(cc.ChainWarning, match="look like probabilities"):
-        Decoder(GRAPHS)(np.exp(THE_CAT)[None])
+        Decoder(GRAPHS)(probabilities[None])
 
 
 @pytest.mark.parametrize("options", [{"topology": "ctc"}, {"silence": "SIL"}])

@@ -43,7 +43,7 @@ def test_hot_words_and_the_best_few(tmp_path):
     decoder = Decoder.from_kaldi(MODEL, *write_files(tmp_path), beam=100, word_penalty=0.5)
     expected = [(["yes", "no"], -4.25), (["yes", "yes", "no"], -5.0), (["yes"], -11.75)]
     assert decoder.nbest(YES_NO, n=3) == [expected]
-    # The best output leads the median by 4.5, so each of 8 characters earns a quarter of 2.
+    # The lead of 4.5 rounds to 4, so each of 8 characters earns 2 * 4 / 16.
     assert decoder(YES_NO, hotwords=["yes yes no"]) == [(["yes", "yes", "no"], -5 + 8 / 2)]
 
 
@@ -122,7 +122,7 @@ def test_hot_words_help_a_flat_model_and_are_not_heard_everywhere(digits):
         return sum(distance(said[key], found[key])["total"] for key in said)
 
     plain = errors(lambda key: None)
-    assert errors(lambda key: said[key][:2]) < plain
+    assert errors(said.get) < plain
     assert errors(lambda key: ["three"]) < 1.5 * plain  # the full bonus makes five times as many
 
 

@@ -1,5 +1,6 @@
 """Where `chaincore decode` gets its decoder: a saved folder, Kaldi's HCLG.fst, or a new build."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from chaincore._lexicon import ColumnFit, CtcUnits
 from chaincore._model import ModelFolder
 
 _BUILDING_OPTIONS = ("lm", "words", "lexicon", "silence", "oov", "blank", "word_boundary")
+_KALDIS_OWN_SYMBOL = re.compile(r"<.*>|#\d+|!SIL|\[unk\]", re.IGNORECASE)
 
 
 class DecoderSource(NamedTuple):
@@ -57,7 +59,10 @@ class DecoderSource(NamedTuple):
     def _read_words(self) -> list[str] | None:
         if self.words is None:
             return None
-        return [w for _, line in read_lines(self.words, self.graphs.encoding) for w in line.split()]
+        rows = [line.split() for _, line in read_lines(self.words, self.graphs.encoding)]
+        if ["<eps>", "0"] in rows:  # Kaldi's words.txt
+            return [word for word, *_ in rows if not _KALDIS_OWN_SYMBOL.fullmatch(word)]
+        return [word for row in rows for word in row]
 
     def _refuse_building(self, built: str) -> None:
         values = self.graphs._asdict() | self._asdict()
