@@ -219,7 +219,7 @@ class GraphCompiler(PicklesAsArguments):
         """Estimate the phone LM again on other text, and keep the pdfs, to go on training a model.
 
         The arguments are those of `estimate`, and whatever is None stays as these graphs have it.
-        A `lexicon` replaces the old one.
+        A `lexicon` replaces the old one. An `order` other than 2 drops the old `max_ngrams`.
 
         Returns:
             New graphs, with the same `pdfs` as these.
@@ -235,6 +235,8 @@ class GraphCompiler(PicklesAsArguments):
             "max_ngrams": max_ngrams,
         }
         changes = {name: value for name, value in given.items() if value is not None}
+        if order not in (None, 2):
+            changes["max_ngrams"] = max_ngrams
         options = dataclasses.replace(self._recipe.options, **changes)
         speller = estimation.respell(self._speller, lexicon, silence=silence, oov=oov)
         recipe = Recipe(options, speller, self._units)

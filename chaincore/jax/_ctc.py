@@ -42,10 +42,12 @@ def ctc_loss(
     Raises:
         ValueError: A label is the blank or has no column, or the shapes do not fit each other.
             Under `jit`, a bad label comes as JAX's own runtime error.
-        TypeError: `logits` does not hold floats, or `labels` does not hold integers.
+        TypeError: `logits` does not hold floats, or `labels` does not hold numbers.
     """
     x, ids = jnp.asarray(logits), jnp.asarray(labels)
     is_frame, is_label = jnp.asarray(logit_paddings) == 0, jnp.asarray(label_paddings) == 0
+    if jnp.issubdtype(ids.dtype, jnp.floating):  # optax takes these too; a fraction has no column
+        ids = jnp.where(ids % 1 == 0, ids, -1).astype(jnp.int32)
     blank = operator.index(blank_id)
     _check(x, is_frame, ids, is_label, blank)
     y = spread_like_batch(_log_probs(x, is_frame, ids, blank), is_frame, ids, is_label)

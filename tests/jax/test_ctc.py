@@ -85,6 +85,14 @@ def test_a_bad_label_is_named(tokens, label, problem):
         ctc_loss(*arguments)
 
 
+def test_labels_may_be_floats_as_in_optax():
+    paddings, labels, label_paddings = OTHERS
+    loss = partial(ctc_loss, LOGITS, paddings, label_paddings=label_paddings, blank_id=CASE.blank)
+    np.testing.assert_array_equal(loss(labels.astype(np.float32)), loss(labels))
+    with pytest.raises(ValueError, match="column"):
+        loss(labels + np.float32(0.5))
+
+
 def test_bad_shapes_are_named():
     with pytest.raises(ValueError, match=r"logit_paddings must have the shape \(8, 5\)"):
         ctc_loss(LOGITS[:, :5], *OTHERS)

@@ -144,3 +144,10 @@ def test_other_orders_and_contexts_are_refused(options, message):
 def test_kaldis_normalization_fst_is_refused():
     with pytest.raises(ValueError, match="epsilon arcs"):
         make_normalization_fst(estimate(KINDS[0], 3).denominator_fst)
+
+
+def test_another_order_leaves_the_back_off_behind():
+    sentences, options = CORPUS[:-1], {"topology": "ctc", "phones": [1, 2, 3, 4]}
+    again = estimate(KINDS[0], 3).reestimate(sentences, order=3)
+    direct = GraphCompiler.estimate(sentences, order=3, **options)
+    assert fingerprint(again, sentences) == fingerprint(direct, sentences)
