@@ -47,7 +47,7 @@ def spelling_graph(
     words: list[Symbol | None] = [None, *(spelling.ids.get(word, word) for word in texts)]
     language = language_parts(words, model)
     if listed is None:  # an LM of raw text has "end.", whose stop the network has not said
-        bare = {word: parts[0] for word in texts if len(parts := spelling.spelled_parts(word)) == 1}
+        bare = {word: cut[0] for word in texts if len(cut := spelling.spelled_parts(word)) == 1}
         words = [bare.get(word, word) if isinstance(word, str) else word for word in words]
     else:
         language["word_costs"] += 0 if model else math.log(len(texts))

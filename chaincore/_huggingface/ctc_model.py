@@ -46,7 +46,7 @@ class CtcModel:
     def _windows(self, samples: Floats) -> Iterator[Floats]:
         step = self._samples_a_frame
         window, context = (round(s / self.frame_shift) for s in (_WINDOW_SECONDS, _CONTEXT_SECONDS))
-        for start in range(0, len(samples) // step, window):
+        for start in range(0, max(len(samples) // step, 1), window):
             first, end = max(start - context, 0), (start + window + context) * step
             rows = self._run(samples[first * step : end])[start - first :]
             if end >= len(samples):

@@ -70,7 +70,6 @@ class GraphsArgument(NamedTuple):
         return read_lexicon(self.lexicon, encoding=self.lexicon_encoding or self.encoding)
 
     def _open_kaldi_model(self, lexicon: LexiconLike | None) -> GraphCompiler:
-
         try:
             folder = ModelFolder.find(self.path)
         except FileNotFoundError:

@@ -54,6 +54,8 @@ def open_corpus(
 
 def find_model(argument: str) -> Path:
     """A file or folder, or the folder to which a model named on Hugging Face is downloaded."""
+    if argument.endswith((".zip", ".tar", ".tar.gz", ".tgz")) and Path(argument).is_file():
+        raise UsageError(f"unpack {argument}, and give the model's folder")
     if Path(argument).exists():
         return Path(argument)
     if is_hub_name(argument):

@@ -1,5 +1,6 @@
 """Finds each utterance's text: in lines of `KEY WORD ...`, or as the prose of one recording."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -7,11 +8,12 @@ from pathlib import Path
 from chaincore import FormatError
 from chaincore._corpus import OutputFile
 from chaincore._files import read_lines, read_transcripts
-from chaincore._jobs.messages import UsageError
+from chaincore._jobs.messages import UsageError, tell
 from chaincore._jobs.sources import is_audio_file
 from chaincore.kaldi import DataFolder
 
 _PROSE_SUFFIXES = (".txt", ".lab")
+_USUAL_KEY = re.compile(r"(?=.*[\d_])(?![\d.]+$)\w[\w.-]*")  # utt1 or 19-198-0001, but not 1984
 
 
 def read_texts(
@@ -66,21 +68,28 @@ def _only_key(argument: str, audio: Mapping[str, DataFolder]) -> str | None:
 
 
 def _read(path: Path, key: str | None, is_recording: bool, encoding: str) -> dict[str, str]:
-    """The file is the prose of the utterance `key`, if there is one and no line begins with it."""
+    """The file may be the prose of the utterance `key`, if there is one."""
     if key is None:
         return read_transcripts(path, encoding=encoding)
     lines = [line.split() for _, line in read_lines(path, encoding)]
-    own = [words[1:] for words in lines if words[0] == key]
-    # A line of talk.txt may well begin with the word "talk", one of 1984.txt with "1984", and any
-    # text with its own name as a heading.
-    reads_as_prose = key.isdecimal() or own == [[]] or any(words[0].isalpha() for words in lines)
-    is_word = is_recording and path.suffix.lower() in _PROSE_SUFFIXES and reads_as_prose
-    if own and not is_word:
-        return (
-            {key: " ".join(own[0])} if is_recording else read_transcripts(path, encoding=encoding)
-        )
-    if not path.suffix and len(lines) > 1 and not any(words[0].isalpha() for words in lines):
-        return read_transcripts(path, encoding=encoding)  # a data folder's, which lacks the key
     if not lines:
         raise FormatError(f"{path} holds no word")
-    return {key: " ".join(word for words in lines for word in words)}
+    has_key = any(words[0] == key for words in lines)
+    if not ((has_key and not is_recording) or _reads_as_table(path, lines, key, has_key)):
+        return {key: " ".join(word for words in lines for word in words)}
+    table = read_transcripts(path, encoding=encoding)
+    if not (has_key and is_recording):
+        return table
+    if len(table) > 1 or not _USUAL_KEY.fullmatch(key):
+        tell("note", f"{path} is read as lines of `KEY WORD ...`, and that of {key!r} is taken")
+    return {key: table[key]}
+
+
+def _reads_as_table(path: Path, lines: list[list[str]], key: str, has_key: bool) -> bool:
+    """A line of talk.txt may well begin with "talk", and any text with its name as a heading."""
+    if len(lines) == 1:
+        is_own_prose = path.stem == key and not _USUAL_KEY.fullmatch(key)
+        return has_key and len(lines[0]) > 1 and not is_own_prose
+    if path.name == "text" and has_key:
+        return True
+    return (has_key or not path.suffix) and all(_USUAL_KEY.fullmatch(each[0]) for each in lines)

@@ -128,8 +128,28 @@ def test_what_is_missing_is_named(align):
     align("tones/data").assert_refused("no `tree`")
 
 
-@pytest.mark.parametrize("text", ["take_1\nGo, left stop", "take_1 go\nleft stop"])
-def test_prose_that_begins_with_its_own_name_is_read_whole(align, text):
+@pytest.mark.parametrize("name", ["take_1.txt", "take_1.md", "prose"])
+@pytest.mark.parametrize(
+    "text", ["take_1\nGo, left stop", "take_1 go\nleft stop", "take_1 go\nA: left\nA: stop"]
+)
+def test_prose_that_begins_with_its_own_name_is_read_whole(align, name, text):
     Path("take_1.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
-    Path("take_1.txt").write_text(text)
-    assert [line.split()[4] for line in align("take_1.wav").out.splitlines()] == text.split()
+    Path(name).write_text(text)
+    lines = align("take_1.wav", "--text", name).out.splitlines()
+    assert [line.split()[4] for line in lines] == text.split()
+
+
+@pytest.mark.parametrize(
+    ("key", "text"), [("talk", "talk go left\n"), ("utt1", "utt0 stop\nutt1 go left\n")]
+)
+def test_a_line_is_taken_by_its_key_with_a_note(align, key, text):
+    Path(f"{key}.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
+    Path("hyp.txt").write_text(text)
+    run = align(f"{key}.wav", "--text=hyp.txt")
+    assert [line.split()[4] for line in run.out.splitlines()] == ["go", "left"]
+    assert "hyp.txt is read as lines of `KEY WORD ...`" in run.err
+
+
+def test_a_model_that_is_still_packed_is_named_as_such(chaincore):
+    Path("model.zip").write_bytes(b"PK\3\4")
+    chaincore("align", "model.zip", "tones/data").assert_refused("unpack model.zip")
