@@ -42,14 +42,25 @@ def trials(heard: Heard, passages: Sequence[list[Word]], count: int) -> Counter[
         good = [word for word in words if word not in passages[missing]]
         totals["good"] += sum(word.end - word.start for word in good)
         for piece in heard.pieces(word for text in texts for word in text):
-            held = [word for word in good if _overlap(word, piece) > (word.end - word.start) / 2]
+            held = _held(piece, good)
             totals["pieces"] += 1
             totals["kept"] += sum(_overlap(word, piece) for word in held)
-            totals["wrong"] += piece.text.lower().split() != [w.text.lower() for w in held] or any(
+            totals["wrong"] += not _says(piece, held) or any(
                 _overlap(word, piece) > TOLERANCE for word in passages[missing]
             )
             totals["clipped"] += any(w.end - w.start - _overlap(w, piece) > TOLERANCE for w in held)
     return totals
+
+
+def with_slips(heard: Heard, passages: Sequence[list[Word]], *, omit: bool) -> tuple[int, int]:
+    """The wrong pieces and all of them, when one word in 25 is omitted or else swapped."""
+    rng, words = np.random.default_rng(0), [word for passage in passages for word in passage]
+    texts = [word.text for word in words]
+    for place in range(12, len(words), 25):
+        others = [word.text for word in words if word.text != texts[place]]
+        texts[place] = "" if omit else rng.choice(others)
+    pieces = heard.pieces(texts)
+    return sum(not _says(piece, _held(piece, words)) for piece in pieces), len(pieces)
 
 
 def librispeech_passages(folder: Path) -> tuple[Heard, list[list[Word]]]:
@@ -77,6 +88,14 @@ def between_pauses(words: list[Word], least_words: int = 10) -> list[list[Word]]
     return passages
 
 
+def _held(piece: Word, words: Sequence[Word]) -> list[Word]:
+    return [word for word in words if _overlap(word, piece) > (word.end - word.start) / 2]
+
+
+def _says(piece: Word, words: Sequence[Word]) -> bool:
+    return piece.text.lower().split() == [word.text.lower() for word in words]
+
+
 def _overlap(a: Word, b: Word) -> float:
     return max(min(a.end, b.end) - max(a.start, b.start), 0)
 
@@ -88,6 +107,9 @@ def report(title: str, heard: Heard, passages: Sequence[list[Word]], count: int)
         f"{totals['wrong']} do not match their text and {totals['clipped']} lose over 50 ms of "
         f"speech; {totals['kept'] / totals['good']:.1%} of the good speech is kept"
     )
+    for slip in "swapped", "omitted":
+        wrong, pieces = with_slips(heard, passages, omit=slip == "omitted")
+        click.echo(f"  With one word in 25 {slip}, {wrong} of {pieces} pieces are wrong")
 
 
 @click.command(help=__doc__)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chaincore._align.doubt import least_confidence
 from chaincore._align.graph import NO_PHONE, DetourCosts, TranscriptGraph, transcript_graph
 from chaincore._align.mismatches import detour_costs, mended, mismatches_along, section_starts
 from chaincore._align.posteriors import PhonePosteriors
@@ -30,6 +31,7 @@ from chaincore._lexicon import (
     Units,
     WordCount,
     as_collection,
+    is_punctuation,
     map_utterances,
 )
 from chaincore._objective import Batch, Status, Supervision, best_paths, describe_failures
@@ -51,10 +53,12 @@ class Aligner:
         self._units, self.speller, self._beam = units, speller, beam
         self._reader = reader = ProseReader(speller, wildcard)
         separators = list(filter(None, (reader.silence, reader.boundary)))
+        signs: list[int] = []
         if units.blank is not None and speller.lexicon is None:
-            pieces = enumerate(speller.tokens.pieces, 1)
+            pieces = list(enumerate(speller.tokens.pieces, 1))
             separators += [label for label, piece in pieces if not piece.text]
-        self._posteriors = PhonePosteriors(units, len(speller.phones), separators)
+            signs = [label for label, piece in pieces if piece.text and _is_sign(piece.text)]
+        self._posteriors = PhonePosteriors(units, len(speller.phones), separators, signs)
 
     def graph(
         self, transcript: Transcript, count: WordCount, *, tokens: bool = False
@@ -115,6 +119,9 @@ class Aligner:
         words, unsaid = mended(graph.words, mismatches)
         return self._graph_of(words) if mismatches else graph, unsaid
 
+    def least_confidence(self, confidences: Sequence[float], outputs: Floats) -> float:
+        return least_confidence(confidences, outputs, self._units.blank)
+
     def plain_words(self, graph: TranscriptGraph, alignment: WordAlignment) -> list[str]:
         """Each word as the lexicon has it, or as its tokens spell it, which the loss will take."""
         labels = {phone: label for label, phone in enumerate(self.speller.phones, 1)}
@@ -159,6 +166,10 @@ class Aligner:
             length = frames[b] if status == Status.OK else 0
             states = graph.fst.arcs["dst"][paths.arcs[b, :length]]
             yield _Path(status, float(paths.logprob[b]), states, outputs[b, :length])
+
+
+def _is_sign(text: bytes) -> bool:
+    return all(c != "'" and is_punctuation(c) for c in text.decode(errors="replace"))
 
 
 def align_transcripts(

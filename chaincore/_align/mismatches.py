@@ -2,8 +2,8 @@
 
 A forced alignment must place every word and explain every frame, so such a passage drags its
 neighbours along. Here a path may instead leave the text in any gap, hear whatever is said as a
-wildcard does, and come back at the same gap or a later one. That costs about as much as a badly
-misheard word, so it pays only for longer mismatches.
+wildcard does, and come back at the same gap or a later one. With CTC that pays for one word that
+the text lacks. To skip a word of the text costs about as much as a badly misheard one.
 
 That search can rule out few states, so it runs on short sections, between places where the forced
 alignment is beyond doubt.
@@ -24,7 +24,7 @@ from chaincore._lexicon import Reading
 
 # In units of the best output's usual lead, which is what a plainly wrong frame of CTC loses. A
 # chain model's wrong frames lose less, since many of its pdfs sound alike.
-_CTC_COSTS, _CHAIN_COSTS = DetourCosts(3.0, 2.0), DetourCosts(2.0, 0.5)
+_CTC_COSTS, _CHAIN_COSTS = DetourCosts(0.6, 2.0), DetourCosts(2.0, 0.5)
 _FEWEST_SPOKEN_FRAMES = 2
 # A section ends amid this many words that all have half the confidence of the model's better ones.
 _SURE_WORDS, _BETTER_PERCENT = 10, 90

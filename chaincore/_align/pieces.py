@@ -14,9 +14,6 @@ import numpy as np
 _SHORTEST_PAUSE = 0.05  # seconds between two words' times, for a cut
 _LONGEST_PAUSE = 1.5  # within a piece
 _MARGIN = 0.35  # of a pause, that a piece keeps at either end
-# A wrong word nearly always has a lower confidence than this, and a right one hardly ever. Where
-# the model is unsure of many words, a wrong one must stand out from those.
-_DOUBTFUL, _UNSURE_PERCENT, _UNSURE_POWER = 0.01, 10, 2
 # Beside a mismatch, a few words may fit by chance, as may any below a share of the median word.
 _CHANCE_WORDS, _CHANCE_SHARE = 2, 0.5
 
@@ -51,7 +48,7 @@ def cut_pieces(
     extent: tuple[float, float],
     *,
     max_seconds: float,
-    min_confidence: float | None,
+    min_confidence: float,
 ) -> list[Stretch]:
     """All the stretches, in order. `unsaid` has the text that the audio lacks, by its gap."""
     gaps = _Gaps(words, extent)
@@ -120,13 +117,10 @@ def _faults(
     words: Sequence[SaidWord],
     phrases: Sequence[tuple[int, int]],
     unsaid: Mapping[int, str],
-    min_confidence: float | None,
+    min_confidence: float,
 ) -> Iterator[str]:
     """For each phrase, why it is not fit, or nothing."""
     judged = [word.confidence for word in words if not word.fault] or [1]
-    if min_confidence is None:
-        unsure = float(np.percentile(judged, _UNSURE_PERCENT, method="higher"))
-        min_confidence = min(_DOUBTFUL, unsure**_UNSURE_POWER)
     by_chance = _CHANCE_SHARE * np.median(judged)
 
     unwritten = [place for place, word in enumerate(words) if word.fault == NOT_WRITTEN]

@@ -1,6 +1,6 @@
 """How probable the model finds the aligned phone on each frame."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +16,18 @@ class PhonePosteriors:
     """A phone's posterior is the softmax of a frame's outputs, summed over all that phone's pdfs.
 
     The label NO_PHONE stands for a pause, whose pdfs are those of the blank and the separators.
+    Signs of punctuation are pauses too, since a model may write other ones than the text has.
     """
 
-    def __init__(self, units: Units, num_phones: int, separators: Iterable[int]) -> None:
+    def __init__(
+        self, units: Units, num_phones: int, separators: Sequence[int], signs: Sequence[int]
+    ) -> None:
         self._units, self._num_phones = units, num_phones
         self._pdfs: dict[int, Ints] = {}
-        pause = {pdf for label in separators for pdf in self._pdfs_of(label).tolist()}
+        pause = {pdf for label in (*separators, *signs) for pdf in self._pdfs_of(label).tolist()}
         if units.blank is not None:
             pause.add(units.blank)
-        self._pdfs[NO_PHONE] = np.array(sorted(pause), np.int32)
+        self._pdfs |= dict.fromkeys((NO_PHONE, *signs), np.array(sorted(pause), np.int32))
 
     def along(self, outputs: Floats, labels: Ints) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """For (frames, pdfs) outputs and a label for each frame, gives two (frames,) arrays.

@@ -60,7 +60,7 @@ def _share(context: click.Context, option: click.Parameter, value: float | None)
     "--min-confidence",
     type=float,
     callback=_share,
-    help="No piece holds a word below this.  [default: 0.01, or less if the model is unsure]",
+    help="No piece holds a word below this.  [default: chosen to suit the model]",
 )
 @click.option("--per-sequence", metavar="FILE", help="Write a row of figures for each utterance.")
 @click.option(

@@ -71,7 +71,7 @@ def test_pieces_are_cut_in_pauses_and_hold_plain_words(cut, limit):
     [
         ("", "not in the text"),
         ("we talked 42 slowly", "cannot be spelled"),
-        ("we wished home slowly", "a doubted word"),
+        ("we warmed home slowly", "a doubted word"),
     ],
 )
 def test_a_stretch_whose_text_is_wrong_is_left_out(cut, third, why):
@@ -86,6 +86,16 @@ def test_text_that_was_not_said_costs_no_speech(cut, repeats):
     pieces, left_out = cut([*SENTENCES[:2], unsaid, *SENTENCES[2:]])
     assert [text for text, *_ in pieces] == [" ".join(SENTENCES[:2]), " ".join(SENTENCES[2:])]
     assert left_out == {unsaid: "not in the audio"}
+
+
+def test_wrong_words_do_not_hide_each_other(cut):
+    text = ["the cow set on a map", "digs burk at night", "we warmed hose slowly", *SENTENCES[3:]]
+    assert [text for text, *_ in cut(text)[0]] == [" ".join(SENTENCES[3:])]
+
+
+def test_a_word_that_the_text_omits_is_in_no_piece(cut):
+    pieces, _ = cut(["the cat sat a mat", *SENTENCES[1:]])
+    assert [text for text, *_ in pieces] == [" ".join(SENTENCES[1:])]
 
 
 def test_the_options_say_what_is_fit(cut):

@@ -51,3 +51,10 @@ def test_pieces_hold_the_good_speech_and_no_other(speech):
     assert totals["wrong"] == 0
     assert totals["clipped"] <= 0.05 * totals["pieces"]
     assert totals["kept"] >= 0.85 * totals["good"]
+
+
+@pytest.mark.parametrize("omit", [False, True])
+@pytest.mark.parametrize("speech", [digits, sentences])
+def test_few_pieces_hold_a_slip_of_one_word(speech, omit):
+    wrong, count = pieces.with_slips(*speech(), omit=omit)
+    assert wrong < count / 5  # about half do, if no word is doubted

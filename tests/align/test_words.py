@@ -66,6 +66,14 @@ def test_a_boundary_may_stand_at_either_edge_and_repeat(frames, start, lexicon):
     assert found.logprob == pytest.approx(heard(frames).max(axis=1).sum())
 
 
+@pytest.mark.parametrize("text", ["yes - i go", "yes i go", "Yes! I go?"])
+def test_punctuation_that_the_model_writes_counts_against_no_word(text):
+    tokens = [*TOKENS, *",.-!?"]
+    outputs = heard("_yes,|_-|i|go._", tokens)
+    (alignment,) = GraphCompiler.for_tokens(tokens, blank=0).align([text], outputs[None])
+    assert [word.confidence for word in alignment.words] == pytest.approx([1] * 3, abs=0.01)
+
+
 def test_a_column_that_the_text_does_not_use_may_be_impossible(letters):
     outputs = heard("_a|xy|b_")
     outputs[:, -1] = -np.inf

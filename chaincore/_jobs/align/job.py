@@ -120,12 +120,15 @@ class AlignJob:
         start, end = in_recording(0, frames * shift)
         stretches = []
         if self.cuts_pieces:
+            if (least := self.settings.min_confidence) is None:
+                confidences = [word.confidence for word in words if word.is_judged]
+                least = aligner.least_confidence(confidences, outputs)
             stretches = cut_pieces(
                 list(map(_said, words, aligner.plain_words(graph, alignment))),
                 unsaid,
                 (start, end),
                 max_seconds=self.settings.max_seconds,
-                min_confidence=self.settings.min_confidence,
+                min_confidence=least,
             )
         return TimedUtterance(
             key=utterance.key,
