@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from chaincore._arrays import Floats
 from chaincore._audio.recordings import Audio, SpanReader
 from chaincore._audio.segments import Span, read_segments
@@ -24,6 +26,7 @@ from chaincore._files import (
 from chaincore._pickling import State, contents_of, with_version
 from chaincore._tables import Source, read_script
 
+_CANCELLED = 0.25  # of the loudest channel's energy, left in the channels' sum
 _LEVELS_ABOVE = 3  # a recipe's top is this far above data/local/train
 
 
@@ -131,7 +134,7 @@ class DataFolder(Mapping[str, tuple[Floats, int]]):
         except FormatError as error:
             raise type(error)(f"the audio of {key!r}, {span.location}: {error}") from None
         if self._is_audio:
-            return samples.mean(axis=1), rate
+            return _mixed(samples), rate
         if span.channel is None and samples.shape[1] > 1:
             warnings.warn(
                 f"{self._script} has stereo or multichannel audio, of which only the first channel "
@@ -215,6 +218,16 @@ def averaged_channels(data: DataFolder, key: str) -> Audio | None:
     """The (samples, channels) and their rate, if the utterance is the average of several."""
     audio = data._reader.read(data._spans[key]) if data._is_audio else None
     return audio if audio and audio[0].shape[1] > 1 else None
+
+
+def _mixed(samples: Floats) -> Floats:
+    """The channels' mean; or the loudest if they cancel, as when one is wired the wrong way."""
+    mean: Floats = samples.mean(axis=1)
+    if samples.shape[1] == 1:
+        return mean
+    energies = np.einsum("sc,sc->c", samples, samples, dtype=float)
+    of_sum = np.einsum("s,s", mean, mean, dtype=float) * samples.shape[1] ** 2
+    return samples[:, energies.argmax()] if of_sum < _CANCELLED * energies.max() else mean
 
 
 def _read_locations(script: Path, allow_commands: bool) -> dict[str, str]:

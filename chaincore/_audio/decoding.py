@@ -10,6 +10,7 @@ import numpy as np
 
 from chaincore._arrays import Floats
 from chaincore._audio.misreadings import refuse_if_joined, refuse_if_misdecoded
+from chaincore._audio.timeline import Timeline
 from chaincore._audio.wav_header import read_wav_header
 from chaincore._errors import ChainWarning, FormatError
 from chaincore._extras import import_extra
@@ -81,6 +82,7 @@ def _blocks(
     av, kind = import_extra("av", extra="audio"), container.format.name
     codec.options = dict(_CODEC_OPTIONS.get((kind, codec.name), {}))
     codec.thread_count = 1
+    timeline = Timeline(container)
     end, audio_end, seconds, is_damaged = 0, 0, 0.0, False  # a sample, and a byte
     for packet in container.demux(stream):
         if kind == "mp3" and packet.size and (tag := _tag_in(bytes(packet))) is not None:
@@ -95,7 +97,10 @@ def _blocks(
             start = end if frame.pts is None else frame.pts
             if seconds and (is_damaged or (kind == "flac" and start > end)):
                 raise FormatError(f"it is damaged after {seconds:g} s of audio")
-            yield Block(start, _samples_of(frame, av.audio.plane.AudioPlane), frame.sample_rate)
+            samples = _samples_of(frame, av.audio.plane.AudioPlane)
+            if gap := timeline.gap_before(frame):
+                yield Block(end, np.zeros((gap, samples.shape[1]), np.float32), frame.sample_rate)
+            yield Block(start, samples, frame.sample_rate)
             end, is_damaged = start + frame.samples, False
             seconds += frame.samples / frame.sample_rate
     if audio_end:
@@ -131,23 +136,25 @@ def _tag_in(packet: bytes) -> int | None:
 
 @contextmanager
 def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any, Any]]:
-    """The container, its first audio stream, and that stream's decoder."""
+    """The container, the audio stream that a player would choose, and that stream's decoder."""
     av = import_extra("av", extra="audio")
     if file.seek(0, io.SEEK_END) == 0:
         raise FormatError("it is empty")
     wav = read_wav_header(file)
     options = _ONLY_THIS_FILE | {"skip_initial_bytes": str(wav.start if wav else 0)}
+    if wav and wav.is_stale:
+        options["ignore_length"] = "1"
     file.seek(0)
     try:
         with av.open(file, "r", options=options, metadata_errors="ignore") as container:
-            streams = container.streams.audio
-            codec = streams[0].codec_context if streams else None
+            stream = container.streams.best("audio") if container.streams.audio else None
+            codec = stream.codec_context if stream else None
             if not (codec and codec.sample_rate):
                 raise FormatError("it holds no audio that can be decoded")
             refuse_if_misdecoded(codec)
             if wav and wav.is_big_endian:
                 codec = _big_endian(codec)
-            yield container, streams[0], codec
+            yield container, stream, codec
     except (av.FFmpegError, OSError) as error:  # a damaged size can ask for a seek before the start
         raise FormatError(f"it cannot be read as audio: {error.strerror}") from None
 

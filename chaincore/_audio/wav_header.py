@@ -1,10 +1,12 @@
 """What a WAV's header says and FFmpeg does not pass on."""
 
 import io
+import re
 from typing import BinaryIO, Literal, NamedTuple
 
 _ID3_HEADER_SIZE = 10
 _MOST_CHUNKS = 100  # before the audio
+_MOST_PADDING = 4096  # bytes after it, with which some programs fill a block
 _BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"RIFX": "big"}
 
 
@@ -13,6 +15,7 @@ class WavHeader(NamedTuple):
     is_big_endian: bool
     promised: int  # bytes of audio; 0 if their chunk is not found
     present: int
+    is_stale: bool = False  # more audio follows, as when a recorder is stopped before it can say so
 
 
 def read_wav_header(file: BinaryIO) -> WavHeader | None:
@@ -28,6 +31,17 @@ def read_wav_header(file: BinaryIO) -> WavHeader | None:
         name, size = file.read(4), int.from_bytes(file.read(4), order)
         if name == b"data":
             audio_start = file.tell()
-            return WavHeader(start, order == "big", size, file.seek(0, io.SEEK_END) - audio_start)
+            present = file.seek(0, io.SEEK_END) - audio_start
+            file.seek(audio_start + size)
+            rest, head = present - size, file.read(_MOST_PADDING)
+            is_stale = rest > _MOST_PADDING and any(head) and not _is_metadata(head, rest, order)
+            return WavHeader(start, order == "big", size, present, is_stale)
         file.seek(size + size % 2, io.SEEK_CUR)
     return WavHeader(start, order == "big", 0, 0)
+
+
+def _is_metadata(head: bytes, room: int, order: Literal["little", "big"]) -> bool:
+    """Whether a chunk or a tag begins here, perhaps after a byte of padding."""
+    head = head.removeprefix(b"\0")
+    is_chunk = re.match(rb"[\w ]{4}", head) and int.from_bytes(head[4:8], order) <= room
+    return bool(is_chunk) or head.startswith((b"ID3", b"TAG", b"APETAGEX", b"LIST", b"RIFF"))

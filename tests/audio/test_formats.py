@@ -145,6 +145,51 @@ def test_a_bare_file_is_one_utterance_of_its_channels_mean(tmp_path, channels, n
     np.testing.assert_array_equal(data["my_talk"][0] * 32768 * channels, sound(1))
 
 
+def test_channels_that_cancel_are_not_averaged(tmp_path):
+    path = encode(tmp_path / "a.wav", np.column_stack([sound(1), -sound(1)]), "", 2)
+    np.testing.assert_array_equal(read(path)[0] * 32768, sound(1))
+
+
+def test_the_default_track_is_read(tmp_path):
+    first, second = (encode(tmp_path / f"{n}.wav", sound(n), "") for n in (1, 2))
+    options = "-map 0 -map 1 -disposition:a:0 0 -disposition:a:1 default -c:a flac"
+    ffmpeg("-i", first, "-i", second, *options.split(), tmp_path / "a.mkv")
+    np.testing.assert_array_equal(read(tmp_path / "a.mkv")[0] * 32768, sound(2))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "flac"), ("a.mp4", "aac")])
+def test_audio_that_starts_late_in_a_video_keeps_its_time(tmp_path, name, codec):
+    video = "-f", "lavfi", "-i", "color=s=32x32:r=5:d=4", "-itsoffset", 2
+    source = encode(tmp_path / "a.wav", sound(1), "")
+    ffmpeg(*video, "-i", source, "-c:v", "mpeg4", "-c:a", codec, tmp_path / name)
+    samples, _ = read(tmp_path / name)
+    onset = np.correlate(samples, sound(1)[:2000].astype(np.float32)).argmax()
+    assert onset / RATE == pytest.approx(2, abs=0.002)
+
+
+def test_a_dropout_is_silence_up_to_a_limit(tmp_path):
+    short, long = (
+        encode(
+            tmp_path / f"{gap}.mka", sound(2), f"-af asetpts=PTS+gt(T\\,1)*{gap}/TB -c:a pcm_s16le"
+        )
+        for gap in (3, 700)
+    )
+    samples, _ = read(short)
+    assert len(samples) / RATE == pytest.approx(5, abs=0.01)
+    np.testing.assert_array_equal(samples[-4000:] * 32768, sound(2)[-4000:])
+    with pytest.raises(FormatError, match="leave out over 600 s"):
+        read(long)
+
+
+@pytest.mark.parametrize(
+    "tail", [b"", b"LIST" + (5000).to_bytes(4, "little") + b"x" * 5000, bytes(5001)], ids=len
+)
+def test_a_wav_is_read_past_a_stale_header_but_not_into_a_chunk(tmp_path, tail):
+    short, whole = (encode(tmp_path / f"{n}.wav", sound(n), "").read_bytes() for n in (1, 3))
+    (tmp_path / "a.wav").write_bytes(short + (tail or whole[len(short) :]))
+    np.testing.assert_array_equal(read(tmp_path / "a.wav")[0] * 32768, sound(1 if tail else 3))
+
+
 def test_a_playlist_is_not_followed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     encode(tmp_path / "a.wav", sound(1), "")
