@@ -13,7 +13,7 @@ from chaincore._jobs.sources import is_audio_file
 from chaincore.kaldi import DataFolder
 
 _PROSE_SUFFIXES = (".txt", ".lab")
-_USUAL_KEY = re.compile(r"(?=.*[\d_])(?![\d.]+$)\w[\w.-]*")  # utt1 or 19-198-0001, but not 1984
+_USUAL_KEY = re.compile(r"(?=.*[\d_-])(?![\d.]+$)\w[\w.-]*")  # utt1 or 19-198-0001, but not 1984
 
 
 def read_texts(
