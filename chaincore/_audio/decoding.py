@@ -36,7 +36,7 @@ class Block(NamedTuple):
 
 def decode(file: BinaryIO, recording: str) -> Iterator[Block]:
     """All the audio, in one block at least. `recording` is its name in warnings."""
-    _warn_if_wav_is_cut(file, recording)
+    _warn_of_wav_length(file, recording)
     position, first = 0, None
     for _, samples, rate in _joined_files(file, recording):
         first = first or (rate, samples.shape[1])
@@ -147,7 +147,7 @@ def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any, Any]]:
     file.seek(0)
     try:
         with av.open(file, "r", options=options, metadata_errors="ignore") as container:
-            stream = container.streams.best("audio") if container.streams.audio else None
+            stream = max(container.streams.audio, key=_is_default_track, default=None)
             codec = stream.codec_context if stream else None
             if not (codec and codec.sample_rate):
                 raise FormatError("it holds no audio that can be decoded")
@@ -159,6 +159,10 @@ def _opened(file: BinaryIO) -> Iterator[tuple[Any, Any, Any]]:
         raise FormatError(f"it cannot be read as audio: {error.strerror}") from None
 
 
+def _is_default_track(stream: Any) -> bool:
+    return bool(stream.disposition & stream.disposition.default)
+
+
 def _big_endian(codec: Any) -> Any:
     """FFmpeg reads a big-endian WAV's header, but takes its samples for little-endian."""
     if not (codec.name.startswith("pcm_") and codec.name.endswith("le")):
@@ -168,11 +172,14 @@ def _big_endian(codec: Any) -> Any:
     return swapped
 
 
-def _warn_if_wav_is_cut(file: BinaryIO, recording: str) -> None:
+def _warn_of_wav_length(file: BinaryIO, recording: str) -> None:
     """FFmpeg reads what there is of a WAV, and only its log says that some is missing."""
     if (wav := read_wav_header(file)) and wav.present < wav.promised < _LEAST_STREAM_SIZE:
         sign = f"its header promises {wav.promised} bytes of audio, but it has {wav.present}"
         _warn_cut_short(recording, sign)
+    elif wav and wav.is_stale and wav.promised:
+        message = f"the recording {recording!r} goes on past its header's length, and is read whole"
+        warnings.warn(message, ChainWarning, stacklevel=2)
 
 
 def _warn_cut_short(recording: str, sign: str) -> None:

@@ -25,6 +25,7 @@ class Timeline:
         self._silence += gap
         if self._silence > _MOST_SILENCE:
             raise FormatError(
-                f"its timestamps leave out over {_MOST_SILENCE} s; extract the audio with ffmpeg"
+                f"its timestamps leave out over {_MOST_SILENCE} s; extract the audio with "
+                "`ffmpeg -af aresample=async=1:first_pts=0`, which fills the gaps"
             )
         return int(gap * frame.sample_rate + 0.5)

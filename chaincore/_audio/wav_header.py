@@ -32,16 +32,16 @@ def read_wav_header(file: BinaryIO) -> WavHeader | None:
         if name == b"data":
             audio_start = file.tell()
             present = file.seek(0, io.SEEK_END) - audio_start
-            file.seek(audio_start + size)
+            file.seek(audio_start + size + size % 2)
             rest, head = present - size, file.read(_MOST_PADDING)
-            is_stale = rest > _MOST_PADDING and any(head) and not _is_metadata(head, rest, order)
+            is_stale = rest > _MOST_PADDING and _may_be_audio(head, rest, order)
             return WavHeader(start, order == "big", size, present, is_stale)
         file.seek(size + size % 2, io.SEEK_CUR)
     return WavHeader(start, order == "big", 0, 0)
 
 
-def _is_metadata(head: bytes, room: int, order: Literal["little", "big"]) -> bool:
-    """Whether a chunk or a tag begins here, perhaps after a byte of padding."""
-    head = head.removeprefix(b"\0")
+def _may_be_audio(head: bytes, room: int, order: Literal["little", "big"]) -> bool:
+    """False for a chunk, a tag, text, or one byte repeated."""
     is_chunk = re.match(rb"[\w ]{4}", head) and int.from_bytes(head[4:8], order) <= room
-    return bool(is_chunk) or head.startswith((b"ID3", b"TAG", b"APETAGEX", b"LIST", b"RIFF"))
+    is_tag = re.match(rb"(?s).{0,3}(ID3|id3 |TAG|APETAGEX|LIST|RIFF|<\?xml)", head)
+    return not (is_chunk or is_tag or len(set(head)) == 1)

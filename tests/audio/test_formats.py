@@ -150,11 +150,12 @@ def test_channels_that_cancel_are_not_averaged(tmp_path):
     np.testing.assert_array_equal(read(path)[0] * 32768, sound(1))
 
 
-def test_the_default_track_is_read(tmp_path):
+@pytest.mark.parametrize(("first_is", "seconds"), [("0", 2), ("default", 1)])
+def test_the_first_default_track_is_read(tmp_path, first_is, seconds):
     first, second = (encode(tmp_path / f"{n}.wav", sound(n), "") for n in (1, 2))
-    options = "-map 0 -map 1 -disposition:a:0 0 -disposition:a:1 default -c:a flac"
+    options = f"-map 0 -map 1 -disposition:a:0 {first_is} -disposition:a:1 default -c:a flac"
     ffmpeg("-i", first, "-i", second, *options.split(), tmp_path / "a.mkv")
-    np.testing.assert_array_equal(read(tmp_path / "a.mkv")[0] * 32768, sound(2))
+    np.testing.assert_array_equal(read(tmp_path / "a.mkv")[0] * 32768, sound(seconds))
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mkv", "flac"), ("a.mp4", "aac")])
@@ -181,13 +182,27 @@ def test_a_dropout_is_silence_up_to_a_limit(tmp_path):
         read(long)
 
 
-@pytest.mark.parametrize(
-    "tail", [b"", b"LIST" + (5000).to_bytes(4, "little") + b"x" * 5000, bytes(5001)], ids=len
-)
-def test_a_wav_is_read_past_a_stale_header_but_not_into_a_chunk(tmp_path, tail):
+def test_a_wav_is_read_past_a_stale_header(tmp_path):
     short, whole = (encode(tmp_path / f"{n}.wav", sound(n), "").read_bytes() for n in (1, 3))
-    (tmp_path / "a.wav").write_bytes(short + (tail or whole[len(short) :]))
-    np.testing.assert_array_equal(read(tmp_path / "a.wav")[0] * 32768, sound(1 if tail else 3))
+    (tmp_path / "a.wav").write_bytes(short + whole[len(short) :])
+    with pytest.warns(ChainWarning, match="goes on past its header's length"):
+        np.testing.assert_array_equal(read(tmp_path / "a.wav")[0] * 32768, sound(3))
+
+
+@pytest.mark.parametrize(
+    ("head", "fill"),
+    [
+        (b"iXML\x88\x13\0\0", b"x"),
+        (b"\0\0LIST", b"x"),
+        (b"<?xml", b"x"),
+        (b"", b"\0"),
+        (b"", b"\xff"),
+    ],
+)
+def test_what_follows_a_wavs_audio_is_no_audio(tmp_path, head, fill):
+    path = encode(tmp_path / "a.wav", sound(1), "")
+    path.write_bytes(path.read_bytes() + head + fill * 5000)
+    np.testing.assert_array_equal(read(path)[0] * 32768, sound(1))
 
 
 def test_a_playlist_is_not_followed(tmp_path, monkeypatch):
