@@ -29,14 +29,14 @@ class HotWords:
             raise TypeError(f"hotwords must be a list of words or phrases, not {phrases!r:.60}")
         self._graph = graph
         numbers: dict[_Key, int] = {}
-        kept, dropped = [], []
+        kept, dropped, count = [], [], 0
         for phrase in () if phrases is None else phrases:
             words = as_symbols(phrase if isinstance(phrase, Iterable) else [phrase])
-            if (keys := self._keys_of(list(map(str, words)))) is None:
+            count += bool(words)
+            if not (readings := self._readings(list(map(str, words)))) and words:
                 dropped.append(phrase)
-            elif keys:
-                kept.append([numbers.setdefault(key, len(numbers)) for key in keys])
-        problems = self._describe_dropped(dropped, len(kept)), self._describe_unparted(numbers)
+            kept += [[numbers.setdefault(key, len(numbers)) for key in keys] for keys in readings]
+        problems = self._describe_dropped(dropped, count), self._describe_unparted(numbers)
         self.problem = "; ".join(filter(None, problems))
         spellings = [(way, hot) for hot, key in enumerate(numbers) for way in self._spellings(key)]
         self._lengths = np.array(list(map(self._paid_length, numbers)), np.float32)
@@ -49,10 +49,10 @@ class HotWords:
         self._compiled: dict[tuple[float, float], _core.HotWords] = {}
 
     def pay(self, outputs: Floats, acoustic_scale: float) -> float:
-        """What a character earns: 1 against the language model, and 1 against the outputs.
+        """What a character earns. For CTC, 1 against the language model and 1 against the outputs.
 
-        A chain model's (frames, pdfs) outputs may be so flat that this would pay for a word
-        anywhere, so it gets a share.
+        A chain model's (frames, pdfs) outputs may be so flat that either would pay for a word
+        anywhere, so it gets a share of both.
         """
         lead = _FULL_LEAD
         if self._graph.blank is None and len(self._lengths) and len(outputs):
@@ -68,13 +68,13 @@ class HotWords:
             self._compiled[pay, beam] = _core.HotWords(self._parts | weights)
         return self._compiled[pay, beam]
 
-    def _describe_dropped(self, dropped: list[Phrase], num_kept: int) -> str:
+    def _describe_dropped(self, dropped: list[Phrase], count: int) -> str:
         if not dropped:
             return ""
         if self._graph.joins_pieces:
             return "this decoder was saved by the first release; build it again to use hot words"
         return (
-            f"the decoder cannot say {len(dropped)} of the {len(dropped) + num_kept} hot "
+            f"the decoder cannot say {len(dropped)} of the {count} hot "
             f"words or phrases: {name_some(dropped)}"
         )
 
@@ -98,6 +98,15 @@ class HotWords:
         spelling = self._graph.spelling
         return spelling.tokens.spellings(text) if spelling and spelling.tokens.has_marks else []
 
+    def _readings(self, words: list[str]) -> list[list[_Key]]:
+        """Where no token is a hyphen, "Jean-Luc" may be said as one word or as two."""
+        spelling = self._graph.spelling
+        parts = (
+            [part for word in words for part in spelling.spelled_parts(word)] if spelling else []
+        )
+        ways = [words, parts] if len(parts) > len(words) else [words]
+        return list(filter(None, map(self._keys_of, ways)))
+
     def _keys_of(self, words: list[str]) -> list[_Key] | None:
         graph, keys = self._graph, list[_Key]()
         if graph.joins_pieces:
@@ -107,9 +116,6 @@ class HotWords:
                 return [whole]
             numbers = list(map(self._number_of, words))
             return None if None in numbers else [n for n in numbers if n is not None]
-        if graph.is_open:
-            parts_of = graph.spelling.spelled_parts
-            words = [p for w in words for p in (parts_of(w) if self._number_of(w) is None else [w])]
         for word in words:
             text = graph.spelling.text_of(word)
             if text is None or not (graph.is_open or self._number_of(word) is not None):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from chaincore._lexicon import Piece, Role, Symbol, TokenSet, is_punctuation, other_cases
 
-_APOSTROPHES = "'\u2019"
+_APOSTROPHES = "'\u2018\u2019"
 
 
 @dataclass

@@ -39,6 +39,8 @@ def spelling_graph(
     if spelling.tokens.has_marks:
         spelling.expect(wanted)
     texts = {word: text for word in wanted if (text := spelling.text_of(word))}
+    written = _written_forms(spelling, texts) if listed is None else {word: word for word in texts}
+    texts = {word: text for word, text in texts.items() if word in written}
     if model or listed is not None:
         source = model.path if model and listed is None else "the list of words"
         report_dropped(source, [word for word in wanted if word not in texts], len(texts), None)
@@ -46,10 +48,8 @@ def spelling_graph(
 
     words: list[Symbol | None] = [None, *(spelling.ids.get(word, word) for word in texts)]
     language = language_parts(words, model)
-    if listed is None:  # an LM of raw text has "end.", whose stop the network has not said
-        bare = {word: cut[0] for word in texts if len(cut := spelling.spelled_parts(word)) == 1}
-        words = [bare.get(word, word) if isinstance(word, str) else word for word in words]
-    else:
+    words = [written[word] if isinstance(word, str) else word for word in words]
+    if listed is not None:
         language["word_costs"] += 0 if model else math.log(len(texts))
         language["word_costs"][0] = math.inf
     pieces = spelling.pieces
@@ -65,6 +65,19 @@ def spelling_graph(
         "character_cost": _character_cost(pieces, joins) if model else 0.0,
     }
     return SearchGraph("spelling", parts, words, model.ngrams if model else None, spelling)
+
+
+def _written_forms(spelling: Spelling, known: Collection[str]) -> dict[str, str]:
+    """An LM of raw text has "end.", whose stop no token says. It stands in if "end" is missing."""
+    written, taken = {}, set(known)
+    for word in known:
+        bare, *others = spelling.spelled_parts(word)
+        if others or bare == word:
+            written[word] = word
+        elif bare not in taken:
+            written[word] = bare
+            taken.add(bare)
+    return written
 
 
 def _character_cost(pieces: Sequence[Piece], joins: Ints) -> float:

@@ -142,10 +142,21 @@ def test_punctuation_that_was_not_said_is_not_written(tmp_path):
     assert said == ["THE", "CAT", "CAT\u2019S"]
 
 
-def test_a_hyphenated_hot_word_is_a_phrase():
+def test_a_words_punctuated_forms_take_no_places_among_the_best(tmp_path):
     graphs = GraphCompiler.for_tokens(list("_|THECAS"), word_boundary="|")
-    outputs = np.maximum(saying(graphs, "T H E | C A T"), saying(graphs, "T H E | S A T") - 2)
-    assert Decoder(graphs)(outputs[None], hotwords=["the-sat"])[0].words == ["THE", "SAT"]
+    known = ("<s>", "</s>", "CAT.", "CAT", "CAT,", "SAT")
+    (tmp_path / "lm.arpa").write_text(arpa_text({(word,): (-1, 0) for word in known}))
+    with pytest.warns(cc.ChainWarning, match="dropped 2 of its 4 words"):
+        decoder = Decoder(graphs, tmp_path / "lm.arpa")
+    outputs = np.maximum(saying(graphs, "C A T"), saying(graphs, "S A T") - 2)[None]
+    assert [each.words for each in decoder.nbest(outputs, n=2)[0]] == [["CAT"], ["SAT"]]
+
+
+@pytest.mark.parametrize(("space", "words"), [("|", ["THE", "SAT"]), ("", ["THESAT"])])
+def test_a_hyphenated_hot_word_is_a_phrase_or_one_word(space, words):
+    graphs = GraphCompiler.for_tokens(list("_|THECAS"), word_boundary="|")
+    cat, sat = (saying(graphs, f"T H E {space} {letter} A T") for letter in "CS")
+    assert Decoder(graphs)(np.maximum(cat, sat - 2)[None], hotwords=["the-sat"])[0].words == words
 
 
 def test_one_very_rare_word_does_not_rule_out_unknown_ones(tmp_path):
