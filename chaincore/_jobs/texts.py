@@ -13,7 +13,8 @@ from chaincore._jobs.sources import is_audio_file
 from chaincore.kaldi import DataFolder
 
 _PROSE_SUFFIXES = (".txt", ".lab")
-_USUAL_KEY = re.compile(r"(?=.*[\d_-])(?![\d.]+$)\w[\w.-]*")  # utt1 or 19-198-0001, but not 1984
+_PLAIN_SUFFIXES = (*_PROSE_SUFFIXES, ".md", "")
+_USUAL_KEY = re.compile(r"(?=.*[\d_-])\w([\w.()-]*[\w)])?")  # utt1, 001 or 19-198-0001
 
 
 def read_texts(
@@ -74,22 +75,27 @@ def _read(path: Path, key: str | None, is_recording: bool, encoding: str) -> dic
     lines = [line.split() for _, line in read_lines(path, encoding)]
     if not lines:
         raise FormatError(f"{path} holds no word")
-    has_key = any(words[0] == key for words in lines)
-    if not ((has_key and not is_recording) or _reads_as_table(path, lines, key, has_key)):
+    firsts = [words[0] for words in lines]
+    if key in firsts and not is_recording:
+        return read_transcripts(path, encoding=encoding)
+    if len(lines[0]) == len(lines) == 1 or not _reads_as_table(path, firsts, key):
+        if key in firsts and path.stem != key:
+            tell("note", f"{path} is read as prose, though a line begins with {key!r}")
         return {key: " ".join(word for words in lines for word in words)}
     table = read_transcripts(path, encoding=encoding)
-    if not (has_key and is_recording):
+    if key not in table or not is_recording:
         return table
     if len(table) > 1 or not _USUAL_KEY.fullmatch(key):
         tell("note", f"{path} is read as lines of `KEY WORD ...`, and that of {key!r} is taken")
     return {key: table[key]}
 
 
-def _reads_as_table(path: Path, lines: list[list[str]], key: str, has_key: bool) -> bool:
-    """A line of talk.txt may well begin with "talk", and any text with its name as a heading."""
-    if len(lines) == 1:
-        is_own_prose = path.stem == key and not _USUAL_KEY.fullmatch(key)
-        return has_key and len(lines[0]) > 1 and not is_own_prose
-    if path.name == "text" and has_key:
-        return True
-    return (has_key or not path.suffix) and all(_USUAL_KEY.fullmatch(each[0]) for each in lines)
+def _reads_as_table(path: Path, firsts: list[str], key: str) -> bool:
+    """`firsts` has each line's first word. One of talk.txt may well be "talk"."""
+    if path.stem == key and (key.isdecimal() or not _USUAL_KEY.fullmatch(key)):
+        return False
+    has_usual_keys = 2 * sum(bool(_USUAL_KEY.fullmatch(each)) for each in firsts) > len(firsts)
+    if key not in firsts:
+        return has_usual_keys and len(firsts) > 1 and not path.suffix
+    is_named_as_table = path.name == "text" or path.suffix.lower() not in _PLAIN_SUFFIXES
+    return has_usual_keys or len(firsts) == 1 or is_named_as_table

@@ -140,14 +140,20 @@ def test_prose_that_begins_with_its_own_name_is_read_whole(align, name, text):
 
 
 @pytest.mark.parametrize(
-    ("key", "text"), [("talk", "talk go left\n"), ("utt1", "utt0 stop\nutt1 go left\n")]
+    ("key", "name", "text"),
+    [
+        ("talk", "hyp.txt", "talk go left"),
+        ("utt1", "refs.txt", "utt0 stop\nutt1 go left\nintro stop"),
+        ("001", "refs", "001 go left\n002 stop"),
+        ("talk", "refs.tsv", "intro\tstop\ntalk\tgo left"),
+    ],
 )
-def test_a_line_is_taken_by_its_key_with_a_note(align, key, text):
+def test_a_line_is_taken_by_its_key_with_a_note(align, key, name, text):
     Path(f"{key}.wav").write_bytes(Path("tones/wav/utt1.wav").read_bytes())
-    Path("hyp.txt").write_text(text)
-    run = align(f"{key}.wav", "--text=hyp.txt")
+    Path(name).write_text(text)
+    run = align(f"{key}.wav", "--text", name)
     assert [line.split()[4] for line in run.out.splitlines()] == ["go", "left"]
-    assert "hyp.txt is read as lines of `KEY WORD ...`" in run.err
+    assert f"{name} is read as lines of `KEY WORD ...`" in run.err
 
 
 def test_a_model_that_is_still_packed_is_named_as_such(chaincore):
