@@ -10,6 +10,7 @@ from statistics import median
 
 import numpy as np
 
+from chaincore._align.posteriors import max_and_log_sum
 from chaincore._align.wildcard import usual_lead
 from chaincore._arrays import Floats
 
@@ -27,6 +28,6 @@ def least_confidence(confidences: Sequence[float], outputs: Floats, blank: int |
     spikes = np.flatnonzero(outputs.argmax(axis=1) != blank)
     if len(spikes) == 0:
         return _CTC_SUREST
-    sample = outputs[spikes[:: 1 + len(spikes) // _SAMPLED_SPIKES]].astype(float)
-    log_best = sample.max(axis=1) - np.logaddexp.reduce(sample, axis=1)
-    return _CTC_SUREST * math.exp(_CTC_POWER * log_best.mean())
+    sample = outputs[spikes[:: 1 + len(spikes) // _SAMPLED_SPIKES]]
+    best, total = max_and_log_sum(sample.astype(np.float32, copy=False))
+    return _CTC_SUREST * math.exp(_CTC_POWER * (best - total).mean())

@@ -45,8 +45,8 @@ class PhonePosteriors:
             for first in range(0, len(all_frames), step):
                 frames = all_frames[first : first + step]
                 block = outputs[frames]
-                own_best, own_total = _max_and_log_sum(block[:, pdfs])
-                best, total = _max_and_log_sum(block)
+                own_best, own_total = max_and_log_sum(block[:, pdfs])
+                best, total = max_and_log_sum(block)
                 log_posteriors[frames] = np.minimum(own_total - total, 0)
                 is_best[frames] = own_best == best
         return log_posteriors, is_best
@@ -58,7 +58,7 @@ class PhonePosteriors:
         return self._pdfs[label]
 
 
-def _max_and_log_sum(block: Floats) -> tuple[Floats, NDArray[np.float64]]:
+def max_and_log_sum(block: Floats) -> tuple[Floats, NDArray[np.float64]]:
     """Each row's largest value, and the log of its sum of exponentials. Overwrites the block."""
     largest = block.max(axis=1)
     with np.errstate(over="ignore", under="ignore", divide="ignore"):  # a probability of 0

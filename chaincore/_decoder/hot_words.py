@@ -32,8 +32,10 @@ class HotWords:
         kept, dropped, count = [], [], 0
         for phrase in () if phrases is None else phrases:
             words = as_symbols(phrase if isinstance(phrase, Iterable) else [phrase])
-            count += bool(words)
-            if not (readings := self._readings(list(map(str, words)))) and words:
+            if not words:
+                continue
+            count += 1
+            if not (readings := self._readings(list(map(str, words)))):
                 dropped.append(phrase)
             kept += [[numbers.setdefault(key, len(numbers)) for key in keys] for keys in readings]
         problems = self._describe_dropped(dropped, count), self._describe_unparted(numbers)

@@ -40,7 +40,7 @@ class Spelling:
         """The word in the tokens' own case and characters, or None if they cannot spell it."""
         if word in self._whole:
             return word
-        if self.ids or word[0] + word[-1] in ("<>", "[]"):
+        if self.ids or _is_bracketed(word):
             return None
         is_spelled = self._letters.issuperset
         if is_spelled(word):
@@ -59,7 +59,7 @@ class Spelling:
 
     def spelled_parts(self, word: str) -> list[str]:
         """What lies between the punctuation that no token has, as in "Jean-Luc" or "end."."""
-        if word.isalpha() or self.ids or word[0] + word[-1] in ("<>", "[]"):
+        if word.isalpha() or self.ids or _is_bracketed(word):
             return [word]
         has = self.tokens.has_character
         lacking = (c for c in word if is_punctuation(c) and not (has(c) or c in _APOSTROPHES))
@@ -87,7 +87,7 @@ class Spelling:
     def word_of(self, spelled: bytes) -> Symbol:
         """The word of a spelling that is not a known one's."""
         text = spelled.decode(errors="replace")
-        if self.case and text[0] + text[-1] not in ("<>", "[]"):
+        if self.case and not _is_bracketed(text):
             text = text.upper() if self.case == "upper" else text.lower()
         return self.ids.get(text, unicodedata.normalize("NFC", text))
 
@@ -114,3 +114,7 @@ class Spelling:
 
     def _are_letters(self, labels: tuple[int, ...]) -> bool:
         return all(len(str(self.phones[label - 1])) == 1 for label in labels)
+
+
+def _is_bracketed(word: str) -> bool:
+    return word[0] + word[-1] in ("<>", "[]")

@@ -88,6 +88,12 @@ def test_text_that_was_not_said_costs_no_speech(cut, repeats):
     assert left_out == {unsaid: "not in the audio"}
 
 
+def test_a_wholly_wrong_word_is_a_mismatch_on_both_sides(cut):
+    pieces, left_out = cut([*SENTENCES[:2], "we wished home slowly", *SENTENCES[3:]])
+    assert [text for text, *_ in pieces] == [" ".join(SENTENCES[:2]), " ".join(SENTENCES[3:])]
+    assert list(left_out.values()) == ["not in the text", "not in the audio"]
+
+
 def test_wrong_words_do_not_hide_each_other(cut):
     text = ["the cow set on a map", "digs burk at night", "we warmed hose slowly", *SENTENCES[3:]]
     assert [text for text, *_ in cut(text)[0]] == [" ".join(SENTENCES[3:])]

@@ -57,4 +57,4 @@ def test_pieces_hold_the_good_speech_and_no_other(speech):
 @pytest.mark.parametrize("speech", [digits, sentences])
 def test_few_pieces_hold_a_slip_of_one_word(speech, omit):
     wrong, count = pieces.with_slips(*speech(), omit=omit)
-    assert wrong < count / 5  # about half do, if no word is doubted
+    assert wrong < count / 5
